@@ -1,0 +1,1 @@
+"""Environment images, what holds them, the runner inside, and the Ray actors around them."""

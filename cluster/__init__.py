@@ -1,0 +1,1 @@
+"""Campaigns on Ray: start-up, workers, and the evidence they leave."""

@@ -1,0 +1,1 @@
+"""What every other package shares: digests, specs, errors and protocols."""

@@ -1,0 +1,9 @@
+"""The base of every model that is read from a file or written to one."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Model(BaseModel):
+    """Frozen, and an unknown key is an error. A field's docstring becomes its description in the JSON Schema."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)

@@ -1,0 +1,1 @@
+"""Witness search. Nothing here knows Ray, Redis or HTTP."""
