@@ -1,0 +1,42 @@
+"""Find out by execution whether a computed result still holds.
+
+The public names are loaded when they are first used, so that importing this package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from reproof.cluster.attempts import Progress as Progress
+    from reproof.cluster.sessions import Session as Session
+    from reproof.core.errors import InputError as InputError
+    from reproof.core.errors import ReproofError as ReproofError
+    from reproof.core.errors import StageError as StageError
+    from reproof.functions import replay as replay
+    from reproof.functions import run as run
+    from reproof.search.reports import ReplayResult as ReplayResult
+    from reproof.search.reports import SearchResult as SearchResult
+    from reproof.search.verdicts import Verdict as Verdict
+
+_MODULES = {
+    "InputError": "core.errors",
+    "Progress": "cluster.attempts",
+    "ReplayResult": "search.reports",
+    "ReproofError": "core.errors",
+    "SearchResult": "search.reports",
+    "Session": "cluster.sessions",
+    "StageError": "core.errors",
+    "Verdict": "search.verdicts",
+    "replay": "functions",
+    "run": "functions",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'reproof' has no attribute {name!r}")
+    return getattr(import_module(f"reproof.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(_MODULES)

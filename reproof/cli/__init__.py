@@ -1,0 +1,23 @@
+"""The `reproof` command. It holds no logic of its own, and imports the rest only once a command needs it."""
+
+import signal
+import sys
+
+from reproof.core.errors import InputError, StageError
+
+
+def main() -> None:
+    from reproof.cli.commands import app
+
+    # Termination cleans up as Ctrl-C does.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        app(prog_name="reproof")
+    except (InputError, StageError) as error:
+        print(error, file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 3)
+    except Exception:
+        # Python's own exit status for this is 1, which would read as a witness.
+        sys.excepthook(*sys.exc_info())
+        sys.exit(3)

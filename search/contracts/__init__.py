@@ -1,0 +1,1 @@
+"""Contracts: the model, and loading one from a file."""

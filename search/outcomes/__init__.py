@@ -1,0 +1,1 @@
+"""Judge results, outside the environments that produced them."""

@@ -1,0 +1,110 @@
+"""An environment: a warm runner in a held image, and this side of the channel to it."""
+
+import platform
+import threading
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
+
+from reproof.actors import runner
+from reproof.actors.holders import Child, Holder
+from reproof.core.blobs import Blobs
+from reproof.core.errors import StageError
+from reproof.core.programs import Program
+from reproof.core.protocols import Batch
+from reproof.core.results import Results
+
+RUNNER = ".reproof/runner.py"
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+    "RAYON_NUM_THREADS",
+)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    error: str | None
+    """Why the target could not be loaded. Every input then raises with this message."""
+    libraries: tuple[str, ...]
+
+
+@cache
+def cpu_features() -> tuple[str, ...]:
+    return (platform.machine(), *(name for name, present in __cpu_features__.items() if present))
+
+
+class Environment:
+    def __init__(self, holder: Holder, program: Program, blobs: Blobs, devices: str = "") -> None:
+        self._holder = holder
+        self._program = program
+        self._files = {name: blobs.path(digest) for name, digest in program.source.files.items()}
+        self._files[RUNNER] = Path(runner.__file__)
+        self._devices = devices
+        self._child: Child | None = None
+        self._interrupted = threading.Event()
+
+    def restart(self, hash_seed: int) -> Loaded:
+        """Start a fresh process and load the target in it."""
+        self.close()
+        self._interrupted.clear()
+        program = self._program
+        variables = {
+            "LANG": "C.UTF-8",
+            "TZ": "UTC",
+            "CUDA_VISIBLE_DEVICES": self._devices,
+            **dict.fromkeys(THREAD_VARIABLES, str(program.threads)),
+            **program.variables,
+            "PYTHONHASHSEED": str(hash_seed),
+        }
+        self._child = self._holder.start(["-s", RUNNER], self._files, variables)
+        order = program.model_dump(exclude={"source", "variables"}) | program.source.model_dump(exclude={"files"})
+        try:
+            runner.write_frame(self._child.stdin, runner.pack_frame(order))
+            answer = runner.unpack_frame(runner.read_frame(self._child.stdout))[0]
+            error = str(answer["error"]) if answer["error"] else None
+            return Loaded(error, tuple(map(str, answer.get("libraries", ()))))
+        except _CHANNEL_ERRORS as error:
+            raise StageError("load", f"the runner did not start: {self._child.errors() or repr(error)}") from None
+
+    def evaluate(self, batch: Batch, seconds: float) -> Results:
+        child, parts = self._child, list[Results]()
+        try:
+            if child is None or self._interrupted.is_set() or not batch.count:
+                return Results.skipped(batch.count)
+            runner.write_frame(
+                child.stdin, runner.pack_frame({"count": batch.count, "seconds": seconds}, batch.buffers)
+            )
+            while True:
+                header, buffers = runner.unpack_frame(runner.read_frame(child.stdout))
+                parts.append(Results.from_buffers(header["layouts"], header["texts"], buffers))
+                if header["last"]:
+                    break
+            if sum(map(len, parts)) != batch.count:
+                raise ValueError("it answered for another number of inputs")
+        except _CHANNEL_ERRORS as error:
+            if not self._interrupted.is_set():
+                raise StageError("search", f"the runner was lost ({error!r})") from None
+            parts.append(Results.skipped(batch.count - sum(map(len, parts))))
+        return Results.join(parts)
+
+    def interrupt(self) -> None:
+        """Skip the batch in progress and all later ones, until the next restart. Safe from any thread."""
+        self._interrupted.set()
+        if child := self._child:
+            child.interrupt()
+
+    def close(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            child.close()
+
+
+_CHANNEL_ERRORS = (EOFError, OSError, ValueError, TypeError, KeyError, RecursionError)

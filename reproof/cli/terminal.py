@@ -1,0 +1,82 @@
+"""Progress on standard error, and results on standard output."""
+
+import re
+import time
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bar
+from rich.text import Text
+
+from reproof.cluster.attempts import Progress
+from reproof.search.reports import ReplayResult, SearchResult
+from reproof.search.wording import printable
+
+_STAGES = {
+    "build": "building environments",
+    "start": "starting workers",
+    "search": "searching",
+    "confirm": "confirming in fresh processes",
+    "reduce": "reducing",
+    "control": "checking each side against itself",
+    "bundle": "writing the bundle",
+    "replay": "replaying",
+}
+_COLOURS = {0: "green", 1: "red", 3: "yellow"}
+LOG_SECONDS = 10
+
+
+class Terminal:
+    def __init__(self, as_json: bool) -> None:
+        self._as_json = as_json
+        self._out, self._err = Console(soft_wrap=True), Console(stderr=True, soft_wrap=True)
+        columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+        self._bar = Bar(
+            *columns,
+            TimeElapsedColumn(),
+            console=self._err,
+            transient=True,
+            refresh_per_second=5,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task("")
+        self._logged = ("", 0.0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._pause()
+
+    def _pause(self) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+            self._bar.reset(self._task)
+
+    def progress(self, progress: Progress) -> None:
+        text = f"{printable(progress.name)}: {_STAGES[progress.stage]}"
+        if self._err.is_terminal:
+            self._bar.update(
+                self._task, description=text, completed=progress.evaluations, total=progress.budget or None
+            )
+            self._bar.start()
+        elif text != self._logged[0] or time.monotonic() > self._logged[1] + LOG_SECONDS:
+            count = f" ({progress.evaluations:,} of {progress.budget:,})" if text == self._logged[0] else ""
+            self._err.print(Text(text + count))
+            self._logged = text, time.monotonic()
+
+    def say(self, text: str, error: bool = False) -> None:
+        self._pause()
+        (self._err if error else self._out).print(Text(printable(text)))
+
+    def show(self, result: SearchResult | ReplayResult) -> None:
+        self._pause()
+        if self._as_json:
+            print(result.to_json(), flush=True)
+            return
+        status = result.exit_status if isinstance(result, ReplayResult) else result.verdict.exit_status
+        text = Text(str(result) + "\n")
+        text.highlight_regex(re.compile(r"\A.*"), f"bold {_COLOURS[status]}")
+        text.highlight_regex(re.compile(r"(?m)^\w[\w ,]*$"), "bold")
+        self._out.print(text)

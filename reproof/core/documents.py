@@ -1,0 +1,149 @@
+"""Read a TOML, YAML or JSON file into a model. Each problem names the file, the field, the cause and the fix."""
+
+import difflib
+import json
+import re
+import tomllib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from reproof.core.errors import InputError
+
+MAX_BYTES = 4 << 20
+MAX_ITEMS = 2_000_000
+M = TypeVar("M", bound=BaseModel)
+Problem = tuple[str, str]
+"""A field, and what is wrong with it and how to fix it."""
+
+
+def refuse(origin: object, problems: Iterable[Problem]) -> None:
+    if lines := [": ".join(filter(None, (str(origin), field, text))) for field, text in problems]:
+        raise InputError("\n".join(dict.fromkeys(lines[:20])))
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    close = difflib.get_close_matches(str(word).lower(), choices, n=1)
+    return f"did you mean {close[0]!r}?" if close else f"use one of: {', '.join(choices)}"
+
+
+def read_document(path: Path) -> Any:
+    parse = _PARSERS.get(path.suffix.lower())
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder; name the file in it")
+    if parse is None:
+        raise InputError(f"{path}: the format is not known; name the file .toml, .yaml or .json")
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: the file is larger than {MAX_BYTES >> 20} MiB; move bulk into data files")
+        text = path.read_text(encoding="utf-8-sig")
+        if "\0" in text:
+            raise UnicodeError
+        return parse(text)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}; check the path") from None
+    except UnicodeError:
+        raise InputError(f"{path}: the text is not UTF-8; save it with that encoding") from None
+    except RecursionError:
+        raise InputError(f"{path}: the file is nested too deeply; flatten it") from None
+    except ValueError as error:
+        raise InputError(f"{path}: not valid {path.suffix[1:].upper()}: {error}; correct the syntax") from None
+
+
+def _json(text: str) -> Any:
+    def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        seen: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in seen:
+                raise ValueError(f"the key {key!r} appears twice")
+            seen[key] = value
+        return seen
+
+    return json.loads(text, object_pairs_hook=table)
+
+
+def _yaml(text: str) -> Any:
+    # YAML 1.2, in which 1e-6 is a number and `no` is text.
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        document = YAML(typ="safe", pure=True).load(text)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise ValueError(f"{getattr(error, 'problem', error)}{f' (at line {mark.line + 1})' if mark else ''}") from None
+    # Aliases let a small file stand for an endless one.
+    items = [document]
+    for item in items:
+        items += item.values() if isinstance(item, dict) else item if isinstance(item, list) else ()
+        if len(items) > MAX_ITEMS:
+            raise ValueError(f"its aliases expand to more than {MAX_ITEMS:,} items")
+    return document
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {".toml": tomllib.loads, ".json": _json, ".yaml": _yaml, ".yml": _yaml}
+
+
+def validate(model: type[M], document: Any, origin: object) -> M:
+    try:
+        return model.model_validate(document)
+    except ValidationError as error:
+        schema = model.model_json_schema()
+        # An unknown key is usually the reason for a missing one, so it comes first.
+        details = sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
+        refuse(origin, (_explain(detail, schema) for detail in details))
+        raise
+
+
+def _explain(detail: ErrorDetails, root: dict[str, Any]) -> Problem:
+    field, parent, schema = _follow(detail["loc"], root)
+    context, given = detail.get("ctx", {}), detail["input"]
+    about = " ".join(schema.get("description", "").split())
+    match detail["type"]:
+        case "extra_forbidden":
+            return field, f"unknown key; {suggest(detail['loc'][-1], parent.get('properties', ()))}"
+        case "missing":
+            return field, f"missing; add it. {about}".rstrip()
+        case "value_error":
+            return field, str(context["error"])
+        case "union_tag_invalid":
+            tags = re.findall(r"'(\w+)'", context["expected_tags"])
+            return f"{field}.type", f"{context['tag']!r} is not a type; {suggest(context['tag'], tags)}"
+        case "union_tag_not_found":
+            return f"{field}.type", 'missing; add it, as in { type = "float", min = 0.0, max = 1.0 }'
+        case "model_type" | "dict_type" | "model_attributes_type":
+            wanted = "should be a table of keys and values"
+        case "tuple_type":
+            wanted = "should be a list, in square brackets"
+        case "recursion_loop":
+            return field, "nested too deeply; flatten it"
+        case _:
+            wanted = re.sub(r"^(Input|String|Tuple|Dictionary) | after validation.*|, unable.*", "", detail["msg"])
+    return field, f"{wanted}, but is {'empty' if given is None else repr(given)[:80]}; change it. {about}".rstrip()
+
+
+def _follow(location: tuple[int | str, ...], root: dict[str, Any]) -> tuple[str, dict[str, Any], dict[str, Any]]:
+    """The field as the user wrote it, its parent's schema, and its own."""
+
+    def resolve(schema: dict[str, Any]) -> dict[str, Any]:
+        if "$ref" in schema:
+            return {**root["$defs"][schema["$ref"].rpartition("/")[2]], **schema}
+        options = [option for option in schema.get("anyOf", ()) if option.get("type") != "null"]
+        return {**resolve(options[0]), **schema} if len(options) == 1 else schema
+
+    field, parent, schema = "", root, root
+    for step in location:
+        if step in (tags := schema.get("discriminator", {}).get("mapping", {})):
+            schema = resolve({"$ref": tags[step]})
+            continue
+        if step == "[key]" or (schema.get("anyOf") and not {"type", "oneOf"} & schema.keys()):
+            break  # Pydantic's own names for a key and for the members of a union.
+        field += f"[{step}]" if isinstance(step, int) else f".{step}" if field else step
+        others = schema.get("items") or schema.get("additionalProperties")
+        inner = schema.get("properties", {}).get(step) or (others if isinstance(others, dict) else {})
+        parent, schema = schema, resolve(inner)
+    return field, parent, schema

@@ -1,0 +1,36 @@
+"""One call for each job. For several calls, a `Session` starts Ray only once."""
+
+import os
+
+from reproof.cluster.sessions import Session
+from reproof.search.reports import ReplayResult, SearchResult
+from reproof.search.strategies import DEFAULT
+
+
+def run(
+    contract: str | os.PathLike[str],
+    *,
+    seed: int = 0,
+    strategy: str = DEFAULT,
+    evaluations: int | None = None,
+    seconds: float | None = None,
+    workers: int | None = None,
+    exhaust: bool = False,
+) -> SearchResult:
+    """Search for a valid input whose outcome differs between the contract's two environments.
+
+    A wrong contract or option raises `InputError`. Any other failure gives the verdict `incomplete`.
+    """
+    with Session(workers) as session:
+        return session.run(
+            contract, seed=seed, strategy=strategy, evaluations=evaluations, seconds=seconds, exhaust=exhaust
+        )
+
+
+def replay(bundle: str | os.PathLike[str], *, digest: str | None = None) -> ReplayResult:
+    """Check a bundle's digests, rebuild its environments, and run its observations again.
+
+    This runs the code in the bundle. One that was changed after it was written raises `InputError`.
+    """
+    with Session() as session:
+        return session.replay(bundle, digest=digest)

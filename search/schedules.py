@@ -1,0 +1,51 @@
+"""How a budget is cut into rounds and lanes. It follows from the budget alone, never from timing or the cluster."""
+
+from dataclasses import dataclass
+
+FIRST_BATCH = 16
+LARGEST_BATCH = 16_384
+# A bisection on labels takes about 60 rounds. The first lane keeps its batches small for that long, and every lane
+# gets half as many again.
+SMALL_ROUNDS = 64
+ROUNDS_PER_LANE = 96
+# Up to here an early witness matters most, and after it throughput.
+EARLY_EVALUATIONS = 4096
+# Three lanes keep a worker busy: one is judged while a second runs and a third waits.
+FEWEST_LANES, MOST_LANES = 3, 1024
+
+
+@dataclass(frozen=True)
+class Round:
+    lanes: int
+    batch: int
+    spent_before: int
+
+
+class Schedule:
+    def __init__(self, evaluations: int) -> None:
+        self.evaluations = evaluations - evaluations % 2
+        self._fewest = FEWEST_LANES if evaluations > 8 * EARLY_EVALUATIONS else 1
+        self._largest = min(max(evaluations // (self._fewest * ROUNDS_PER_LANE), 4 * FIRST_BATCH), LARGEST_BATCH)
+        self._rounds = [Round(1, FIRST_BATCH, 0)]
+        self._size = float(FIRST_BATCH)
+
+    def _round(self, number: int) -> Round:
+        while len(self._rounds) <= number:
+            last = self._rounds[-1]
+            spent = last.spent_before + last.lanes * last.batch
+            early = spent < EARLY_EVALUATIONS
+            if len(self._rounds) >= SMALL_ROUNDS:
+                self._size = min(self._size * (1.03 if early else 1.2), self._largest)
+            lanes = 1 if early else min(max(spent // (SMALL_ROUNDS * LARGEST_BATCH), self._fewest), MOST_LANES)
+            self._rounds.append(Round(lanes, int(self._size) // 2 * 2, spent))
+        return self._rounds[number]
+
+    def lanes(self, number: int) -> int:
+        """How many lanes have a batch in this round. None once the budget is spent."""
+        entry = self._round(number)
+        return max(0, min(entry.lanes, -((entry.spent_before - self.evaluations) // entry.batch)))
+
+    def allowance(self, number: int, lane: int) -> int:
+        entry = self._round(number)
+        left = self.evaluations - entry.spent_before - lane * entry.batch
+        return max(0, min(entry.batch, left)) if lane < entry.lanes else 0
