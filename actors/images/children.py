@@ -1,0 +1,52 @@
+"""Child processes that never outlive the wish for their result."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from reproof.actors.images.errors import failure
+
+# A command gets a process group of its own, so that its compilers can be killed with it. The watcher stays in ours:
+# it hears the terminal's Ctrl-C even when the command was started by a thread, and its input ends when this process
+# does, even by SIGKILL.
+_WATCHER = "trap 'kill -s KILL -- \"-$0\"; exit' EXIT INT TERM HUP; read _"
+
+
+class Children:
+    def __init__(self) -> None:
+        self._running: set[int] = set()
+        self._cancelled = False
+
+    def run(
+        self, command: Sequence[str | Path], *, folder: Path, variables: Mapping[str, str], stdin: str = ""
+    ) -> subprocess.CompletedProcess[str]:
+        pipe, null = subprocess.PIPE, subprocess.DEVNULL
+        with (
+            subprocess.Popen(
+                command, cwd=folder, env=variables, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            ) as child,
+            subprocess.Popen(["/bin/sh", "-c", _WATCHER, str(child.pid)], env={}, stdin=pipe, stdout=null, stderr=null),
+        ):
+            self._running.add(child.pid)
+            try:
+                if self._cancelled:
+                    child.kill()
+                output, errors = child.communicate(stdin.encode(errors="surrogateescape"))
+            finally:
+                self._running.discard(child.pid)
+        if child.returncode < 0:
+            cause = f"{Path(command[0]).name} was killed ({signal.strsignal(-child.returncode)})"
+            raise failure("cancelled" if self._cancelled else cause)
+        return subprocess.CompletedProcess(
+            command, child.returncode, output.decode(errors="surrogateescape"), errors.decode(errors="replace")
+        )
+
+    def cancel(self) -> None:
+        """Kill what runs, and whatever is started from now on."""
+        self._cancelled = True
+        for group in self._running.copy():
+            with suppress(ProcessLookupError):
+                os.killpg(group, signal.SIGKILL)

@@ -1,0 +1,47 @@
+"""Solving and installing conda packages."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from reproof.actors.images.children import Children
+from reproof.actors.images.errors import failure
+from reproof.actors.images.uv import cutoff
+from reproof.core.locks import CondaPackage
+
+
+@dataclass(frozen=True)
+class Conda:
+    cache: Path
+    children: Children
+
+    def solve(self, specs: Sequence[str], as_of: date | None = None) -> tuple[CondaPackage, ...]:
+        return _packages(self._ask("solve", specs=specs, cutoff=cutoff(as_of) if as_of else None))
+
+    def read_explicit(self, text: str) -> tuple[CondaPackage, ...]:
+        return _packages(self._ask("read_explicit", text=text))
+
+    def install(self, packages: Sequence[CondaPackage], prefix: Path, *, hard_links: bool) -> None:
+        listed = [package.model_dump() for package in packages]
+        self._ask("install", packages=listed, prefix=str(prefix), hard_links=hard_links)
+
+    def _ask(self, action: str, **arguments: object) -> Any:
+        self.cache.mkdir(parents=True, exist_ok=True)
+        done = self.children.run(
+            [sys.executable, "-P", Path(__file__).with_name("conda_child.py")],
+            folder=self.cache,
+            variables=os.environ,
+            stdin=json.dumps({"action": action, "cache": str(self.cache), **arguments}),
+        )
+        if done.returncode:
+            raise failure(f"conda: {done.stderr.strip()}")
+        return json.loads(done.stdout)
+
+
+def _packages(answer: list[dict[str, str]]) -> tuple[CondaPackage, ...]:
+    return tuple(sorted(map(CondaPackage.model_validate, answer), key=lambda package: package.name))

@@ -1,0 +1,101 @@
+"""Credentials for indexes and repositories. They are held in memory, and put back into a URL only to fetch it."""
+
+import netrc
+import os
+import re
+from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
+
+from reproof.actors.images.errors import failure
+from reproof.core.specs import without_credentials
+
+URL = re.compile(r"[a-z][a-z0-9]*://[^\s\"']+")
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+
+# A shorter secret cannot be cut out of a message without cutting up its words. The number is arbitrary.
+_SHORTEST_SECRET = 5
+
+
+def expand(text: str) -> str:
+    """Replace each `${NAME}` with that variable."""
+
+    def value(match: re.Match[str]) -> str:
+        if match[1] not in os.environ:
+            raise failure(f"the variable {match[1]} is not set; export it, or remove {match[0]}")
+        return os.environ[match[1]]
+
+    return VARIABLE.sub(value, text)
+
+
+class Credentials:
+    def __init__(self) -> None:
+        self._given: dict[str, str] = {}
+        self._secrets: set[str] = set()
+        self.take(os.environ.get("REPROOF_CREDENTIALS", ""))
+
+    def take(self, text: str) -> str:
+        """Remember the credentials in the text's URLs, and return the text without them."""
+        for url in URL.findall(text):
+            public = without_credentials(url)
+            if public != url:
+                start = url.index("://") + 3
+                self._given[public] = url[start : start + len(url) - len(public) - 1]
+        return without_credentials(text)
+
+    def take_and_expand(self, line: str) -> str:
+        """As `take`, with the line's other variables expanded. One of them may hold a whole URL with credentials."""
+        public = self.take(line)
+        if re.search(r"https?://[^/\s]*/\S*\$\{", public):
+            raise failure(
+                f"{public} has a variable in its path, which would be written into the lock; "
+                "give a token as https://user:${TOKEN}@host/path"
+            )
+        self.take(VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), line))
+        return without_credentials(expand(public))
+
+    def authorise(self, text: str) -> str:
+        """The text with credentials in each URL that has some."""
+        return URL.sub(lambda match: self._authorise(match[0]), text)
+
+    def _authorise(self, url: str) -> str:
+        parts = urlsplit(url)
+        login = self._given_for(url) or _from_netrc(url)
+        if login is None:
+            return url
+        user, password = login
+        secret = password or user
+        self._secrets |= {secret, quote(secret, safe="")}
+        userinfo = ":".join(quote(part, safe="") for part in ((user, password) if password else (user,)))
+        return f"{parts.scheme}://{userinfo}@{url.partition('://')[2]}"
+
+    def _given_for(self, url: str) -> tuple[str, str] | None:
+        given = self._given.copy()
+        same_origin = [known for known in given if known.split("/")[:3] == url.split("/")[:3]]
+        if not same_origin:
+            return None
+        userinfo = given[max(same_origin, key=lambda known: len(os.path.commonpath([known, url])))]
+        user, colon, password = userinfo.partition(":")
+        user, password = expand(unquote(user)), expand(unquote(password))
+        if not colon and VARIABLE.fullmatch(userinfo):
+            user, _, password = user.partition(":")
+        return user, password
+
+    def redact(self, message: str) -> str:
+        message = without_credentials(message)
+        for secret in sorted(self._secrets.copy(), key=len, reverse=True):
+            if len(secret) >= _SHORTEST_SECRET:
+                message = message.replace(secret, "****")
+        return message
+
+
+def _from_netrc(url: str) -> tuple[str, str] | None:
+    path = Path(os.environ.get("NETRC") or "~/.netrc").expanduser()
+    if not url.startswith("http") or not path.is_file():
+        return None
+    try:
+        # A `default` entry is passed over: it would go to any host that a lock from someone else's bundle names.
+        entry = netrc.netrc(path).hosts.get(urlsplit(url).hostname or "")
+    except netrc.NetrcParseError as error:
+        # The parser's own message quotes the token at fault, which may be a password.
+        raise failure(f"{path} is not a valid netrc file; correct it near line {error.lineno}") from None
+    return (entry[0], entry[2]) if entry else None

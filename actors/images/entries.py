@@ -1,0 +1,81 @@
+"""Cache entries that are made once, whatever the number of threads and processes that want them."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from reproof.core.digests import digest_json
+
+T = TypeVar("T")
+
+
+def read(path: Path) -> Any:
+    """The value that `write` stored, or None when it is missing or damaged."""
+    try:
+        stored = json.loads(path.read_bytes())
+        return stored["value"] if stored["digest"] == digest_json(stored["value"]) else None
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
+
+
+def write(path: Path, value: object) -> None:
+    """Store a JSON value. A reader sees all of it or none."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.urandom(8).hex()}")
+    partial.write_text(json.dumps({"digest": digest_json(value), "value": value}))
+    partial.replace(path)
+
+
+def once(entry: Path, find: Callable[[], T | None], make: Callable[[], T]) -> T:
+    """What `find` returns; if that is None, what `make` returns, with one maker of this entry at a time."""
+    if (found := find()) is not None:
+        return found
+    from filelock import FileLock  # It imports asyncio, which costs more than a whole cache hit.
+
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(entry.with_name(f"{entry.name}.lock")):
+        found = find()
+        return make() if found is None else found
+
+
+def site_packages(prefix: Path, python: str) -> Path:
+    major, minor, *_ = python.split(".")
+    return prefix / "lib" / f"python{major}.{minor}" / "site-packages"
+
+
+class Prefix:
+    """A folder that holds a Python installation.
+
+    Installations hold their own absolute path, so one cannot be built elsewhere and renamed into place. It counts as
+    finished only when it has a receipt, which is written last.
+    """
+
+    def __init__(self, folder: Path, python: str) -> None:
+        self.folder = folder
+        self.python = folder / "bin" / "python"
+        self.site_packages = site_packages(folder, python)
+        self._receipt = folder / "receipt.json"
+
+    def finished(self) -> Any:
+        """The facts given to `finish`, or None if the folder was never finished, was moved, or has lost a package."""
+        receipt = read(self._receipt)
+        intact = (
+            receipt is not None
+            and receipt["folder"] == str(self.folder)
+            and self.python.exists()
+            and self.site_packages.is_dir()
+            and set(receipt["installed"]) <= set(os.listdir(self.site_packages))
+        )
+        return receipt["facts"] if intact else None
+
+    def clear(self) -> None:
+        self._receipt.unlink(missing_ok=True)
+        if self.folder.exists():
+            shutil.rmtree(self.folder)
+
+    def finish(self, facts: object) -> None:
+        installed = sorted(set(os.listdir(self.site_packages)) - {"__pycache__"})
+        write(self._receipt, {"folder": str(self.folder), "installed": installed, "facts": facts})

@@ -1,0 +1,111 @@
+"""Where an image's Python comes from.
+
+conda-forge comes first, because its builds are named by checksum and so are the same on every machine. This machine's
+own Python serves when conda-forge lacks the version or cannot be reached; a lock then holds the version alone.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from reproof.actors.images import entries
+from reproof.actors.images.children import Children
+from reproof.actors.images.conda import Conda
+from reproof.actors.images.errors import failure
+from reproof.core.digests import digest_json
+from reproof.core.errors import StageError
+from reproof.core.locks import CondaPackage
+
+_DESCRIBE = """
+import json, os, sys
+print(json.dumps([os.path.realpath(sys.executable), sys.base_prefix, "%d.%d.%d" % sys.version_info[:3], sys.version]))
+"""
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    python: Path
+    prefix: Path
+    version: str
+    build: str
+    """Tells apart two builds of one version."""
+
+
+def python_version(packages: Sequence[CondaPackage]) -> str:
+    for package in packages:
+        if package.name == "python":
+            return package.version
+    raise failure("the conda packages hold no Python; add python to the lock")
+
+
+@dataclass(frozen=True)
+class Interpreters:
+    folder: Path
+    conda: Conda
+    children: Children
+
+    def choose(self, python: str, *, refresh: bool) -> tuple[tuple[CondaPackage, ...], Interpreter]:
+        """The conda packages of this Python, none if it is this machine's own, and the installed interpreter."""
+        try:
+            packages = self._solve(python, refresh)
+        except StageError as error:
+            if (own := self.on_this_machine(python)) is None:
+                raise failure(
+                    f"Python {python} is neither on conda-forge nor on this machine; install it, or choose another "
+                    f"version.\n{error.cause}"
+                ) from None
+            return (), own
+        return packages, self.install(packages)
+
+    def _solve(self, python: str, refresh: bool) -> tuple[CondaPackage, ...]:
+        # The answer is kept, so that two sides that are resolved on different days do not differ in their Python too.
+        entry = self.folder / f"{python}.json"
+
+        def find() -> tuple[CondaPackage, ...] | None:
+            stored = None if refresh else entries.read(entry)
+            return tuple(map(CondaPackage.model_validate, stored)) if stored else None
+
+        def make() -> tuple[CondaPackage, ...]:
+            packages = self.conda.solve([f"python={python}"])
+            entries.write(entry, [package.model_dump() for package in packages])
+            return packages
+
+        return entries.once(entry, find, make)
+
+    def install(self, packages: Sequence[CondaPackage]) -> Interpreter:
+        """An installation that images share. Nothing is ever installed into it."""
+        digest = digest_json([package.model_dump() for package in packages])
+        version = python_version(packages)
+        prefix = entries.Prefix(self.folder / digest[:24], version)
+
+        def make() -> bool:
+            prefix.clear()
+            self.conda.install(packages, prefix.folder, hard_links=True)
+            prefix.finish(True)
+            return True
+
+        entries.once(prefix.folder, prefix.finished, make)
+        return Interpreter(prefix.python, prefix.folder, version, digest)
+
+    def on_this_machine(self, python: str) -> Interpreter | None:
+        # pyenv's shims answer for the selected version alone, so the installations behind them are searched instead.
+        pyenv = Path(os.environ.get("PYENV_ROOT") or "~/.pyenv").expanduser()
+        folders = [folder for folder in os.get_exec_path() if Path(folder).name != "shims"]
+        folders += map(str, sorted(pyenv.glob("versions/*/bin")))
+        variables = {"HOME": os.path.expanduser("~"), "PATH": os.pathsep.join(folders)}
+        found = self.children.run(
+            [find_uv_bin(), "python", "find", "--system", "--no-project", "--no-config", "--no-cache", f"cp{python}"],
+            folder=Path("/"),
+            variables=variables,
+        )
+        if found.returncode:
+            return None
+        described = self.children.run([found.stdout.strip(), "-Ic", _DESCRIBE], folder=Path("/"), variables={})
+        if described.returncode:
+            raise failure(f"{found.stdout.strip()} does not start without variables: {described.stderr.strip()}")
+        executable, prefix, version, build = json.loads(described.stdout)
+        return Interpreter(Path(executable), Path(prefix), version, build)

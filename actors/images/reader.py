@@ -1,0 +1,75 @@
+"""From a spec to its inputs."""
+
+import os
+import re
+from pathlib import Path
+
+from reproof.actors.images.credentials import Credentials
+from reproof.actors.images.errors import failure
+from reproof.actors.images.inputs import Inputs, Local
+from reproof.actors.images.requirements_file import read_requirements, read_text
+from reproof.core.specs import EnvironmentSpec, without_credentials
+
+# What marks each format that is not read, and what to do about it.
+_OTHER_FORMATS = {
+    r'^content-hash = "': ("a Poetry lock", "export it with `poetry export`"),
+    r'^content_hash = "': ("a PDM lock", "export it with `pdm export`"),
+    r'"pipfile-spec"': ("a Pipenv lock", "export it with `pipenv requirements --hash`"),
+    r"^(environments|metadata):$": ("a pixi or conda-lock file", "export it as an explicit conda lock"),
+    r"^(dependencies|channels):": ("a conda environment file", "list its packages in `conda` and `packages`"),
+    r"^\[(project|build-system|tool\.[\w.-]+)\]": ("a pyproject.toml", "name its folder in `project`"),
+    r"^\[(packages|\[source\])\]": ("a Pipfile", "export it with `pipenv requirements --hash`"),
+    r"^# platform: \w+-\w+$": ("a conda package list", "write it with `conda list --explicit --sha256`"),
+}
+_UV_LOCK = re.compile(r"(?m)^version = \d+\s*$")
+_PYLOCK = re.compile(r"(?m)^lock-version\s*=")
+_LOCAL_IN_TOML = re.compile(r"""\b(?:path|editable|directory|registry)\s*=\s*["']([^"':]+)["']""")
+
+
+def read_inputs(spec: EnvironmentSpec, folder: Path, credentials: Credentials) -> Inputs:
+    if spec.image is not None:
+        raise failure("container images are not supported yet; describe the environment with `packages` or `lock`")
+    if problems := spec.problems(folder):
+        raise failure("\n".join(f"{field}: {problem}" for field, problem in problems))
+    inputs = Inputs(credentials)
+    if mirror := os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("PIP_INDEX_URL"):
+        inputs.default_index = inputs.public(re.sub(r"^[\w.-]+=", "", mirror))
+    inputs.indexes += map(inputs.public, spec.indexes)
+    for wheels in spec.wheels:
+        inputs.wheel_folders.append((folder / wheels).resolve())
+    for requirement in spec.packages:
+        inputs.require(inputs.public(requirement), folder)
+    if spec.project is not None:
+        inputs.locals.append(Local((folder / spec.project).resolve()))
+    if spec.lock is not None:
+        _read_lock((folder / spec.lock).resolve(), inputs)
+    if inputs.conda_lock and spec.conda:
+        raise failure(f"{spec.lock} fixes every conda package; remove `conda`, or add its packages to that file")
+    for text in (*spec.conda, inputs.conda_lock or ""):
+        if without_credentials(text) != text or re.search(r"://[^/\s]+/t/", text):
+            raise failure("conda channels that need credentials are not supported; remove them from the URL")
+    return inputs
+
+
+def _read_lock(path: Path, inputs: Inputs) -> None:
+    text = read_text(path)
+    if re.search(r"(?m)^@EXPLICIT\s*$", text):
+        inputs.conda_lock = text
+    elif _PYLOCK.search(text) or _UV_LOCK.search(text):
+        inputs.note_logins(text)
+        inputs.toml_lock = inputs.credentials.take(text)
+        # The project that a uv.lock belongs to is installed only when `project` names it.
+        named = set(_LOCAL_IN_TOML.findall(text)) - ({"."} if is_uv_lock(text) else set())
+        inputs.toml_lock_paths = [found for name in sorted(named) if (found := (path.parent / name).resolve()).exists()]
+    else:
+        for mark, (kind, fix) in _OTHER_FORMATS.items():
+            if re.search(mark, text, re.MULTILINE):
+                raise failure(
+                    f"{path.name} is {kind}; {fix}. `lock` reads requirements files, pylock.toml, uv.lock and "
+                    "explicit conda locks"
+                )
+        read_requirements(path, inputs)
+
+
+def is_uv_lock(text: str) -> bool:
+    return not _PYLOCK.search(text)

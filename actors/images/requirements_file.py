@@ -1,0 +1,62 @@
+"""Requirements files.
+
+uv reads the requirements themselves. The lines that name other files, indexes and variables are read here, since the
+cache must know every file that a resolution depends on, and uv must see neither the user's variables nor their folders.
+"""
+
+import codecs
+import re
+from pathlib import Path
+
+from reproof.actors.images.errors import failure
+from reproof.actors.images.inputs import Inputs, local_path
+
+_OPTION = re.compile(r"(--[a-z-]+|-[a-z])[=\s]*(.*)")
+_PASSED_ON = {"--pre", "--no-index", "--no-binary", "--only-binary"}
+_WITHOUT_EFFECT = {"--require-hashes", "--prefer-binary", "--trusted-host", "--use-feature"}
+
+
+def read_text(path: Path) -> str:
+    """The text, with plain line ends. PowerShell's `>` writes UTF-16."""
+    content = path.read_bytes()
+    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    # In another encoding only comments are likely to suffer, and a requirement that does is refused by its parser.
+    text = content.decode(encoding, errors="replace")
+    if "\0" in text:
+        raise failure(f"{path.name} is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as UTF-8")
+    return re.sub(r"\r\n?", "\n", text)
+
+
+def read_requirements(path: Path, inputs: Inputs, *, constraints: bool = False, above: tuple[Path, ...] = ()) -> None:
+    if path in above:
+        raise failure(f"{path.name} includes itself by way of {above[-1].name}; remove one of the includes")
+    text = read_text(path)
+    inputs.note_logins(text)
+    for written in re.sub(r"(?m)(^|[^\S\n])#.*", "", text).replace("\\\n", "").split("\n"):
+        line = inputs.public(written.strip())
+        match = _OPTION.fullmatch(line)
+        option, value = (match[1], match[2].strip("\"'")) if match else ("", line)
+        if not line or option in _WITHOUT_EFFECT:
+            continue
+        if option in ("-r", "--requirement", "-c", "--constraint"):
+            included = local_path(value, path.parent)
+            if not included.is_file():
+                raise failure(f"{path.name} includes {value}, which is not a file; give its path from {path.parent}")
+            is_constraint = option in ("-c", "--constraint") or constraints
+            read_requirements(included, inputs, constraints=is_constraint, above=(*above, path))
+        elif option in ("-i", "--index-url", "--extra-index-url") and not value.startswith(("http://", "https://")):
+            raise failure(f"the index {value} in {path.name} is not on the web; name a folder with --find-links")
+        elif option in ("-i", "--index-url"):
+            inputs.default_index = value
+        elif option == "--extra-index-url":
+            inputs.indexes.append(value)
+        elif option in ("-f", "--find-links"):
+            inputs.link(value, path.parent)
+        elif option in _PASSED_ON:
+            inputs.options.append(line)
+        elif option not in ("", "-e", "--editable"):
+            raise failure(f"{path.name} has the option {option}, which requirements files do not have; remove it")
+        elif constraints:
+            inputs.constraints.append(value)
+        else:
+            inputs.require(value, path.parent)

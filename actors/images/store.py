@@ -1,0 +1,116 @@
+"""The cache of locks and images.
+
+A cache hit starts no process and imports neither the resolver nor the installer.
+"""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import ValidationError
+
+from reproof.actors.images import entries
+from reproof.actors.images.children import Children
+from reproof.actors.images.credentials import Credentials
+from reproof.actors.images.errors import failure
+from reproof.actors.images.image import Image
+from reproof.actors.images.keys import Keys
+from reproof.actors.images.reader import read_inputs
+from reproof.core.blobs import Blobs
+from reproof.core.errors import StageError
+from reproof.core.home import home
+from reproof.core.locks import Lock
+from reproof.core.specs import EnvironmentSpec
+
+if TYPE_CHECKING:
+    from reproof.actors.images.workshop import Workshop
+
+
+class Images:
+    """Any number of threads and processes may share `folder`, and several folders may share `downloads`.
+
+    Credentials that `resolve` meets are kept in this object for `build`. Failures are `StageError("build", cause)`.
+    """
+
+    def __init__(self, folder: Path, blobs: Blobs, *, downloads: Path | None = None) -> None:
+        self._folder = folder.resolve()
+        self._downloads = (downloads or folder / "downloads").resolve()
+        self._blobs = blobs
+        self._own_folders = {self._folder, self._downloads, blobs.folder.resolve(), home().resolve()}
+        self._children = Children()
+        self._credentials = Credentials()
+
+    def resolve(self, spec: EnvironmentSpec, folder: Path, *, refresh: bool = False) -> Lock:
+        """The lock of a spec whose paths are relative to `folder`. With `refresh`, the indexes are asked again."""
+        with self._reported():
+            inputs = read_inputs(spec, folder, self._credentials)
+            key = Keys(self._folder / "stamps", self._own_folders).of(spec, inputs)
+            entry = self._folder / "locks" / f"{key}.json"
+
+            def find() -> Lock | None:
+                if refresh or (stored := entries.read(entry)) is None:
+                    return None
+                lock = Lock.model_validate(stored)
+                return lock if all(blob in self._blobs for blob in lock.blobs) else None
+
+            def make() -> Lock:
+                from reproof.actors.images.resolver import Resolver
+
+                with self._workshop() as tools:
+                    lock = Resolver(spec, inputs, tools, self._own_folders, refresh=refresh).lock(folder)
+                entries.write(entry, lock.model_dump(mode="json"))
+                return lock
+
+            return entries.once(entry, find, make)
+
+    def build(self, lock: Lock) -> Image:
+        # Half of the digest, because the path goes into `#!` lines, whose length is limited.
+        prefix = entries.Prefix(self._folder / "environments" / lock.digest[:32], lock.python)
+
+        def find() -> Image | None:
+            if (facts := prefix.finished()) is None:
+                return None
+            paths = {name: tuple(map(Path, facts[name])) for name in ("path", "roots")}
+            image = Image(**{**facts, **paths, "python": prefix.python})
+            shared = [root for root in image.roots[1:] if root.is_relative_to(self._folder)]
+            return image if all(entries.Prefix(root, lock.python).finished() for root in shared) else None
+
+        def make() -> Image:
+            from reproof.actors.images.installer import install
+
+            prefix.clear()
+            with self._workshop() as tools:
+                image = install(lock, prefix, tools)
+            paths = {"path": list(map(str, image.path)), "roots": list(map(str, image.roots))}
+            prefix.finish({**asdict(image), **paths, "python": str(image.python)})
+            return image
+
+        with self._reported():
+            return entries.once(prefix.folder, find, make)
+
+    def cancel(self) -> None:
+        """From any thread, fail this object's running and later resolutions and builds, and kill their processes."""
+        self._children.cancel()
+
+    def _workshop(self) -> AbstractContextManager["Workshop"]:
+        from reproof.actors.images.workshop import workshop
+
+        return workshop(self._folder, self._downloads, self._blobs, self._children, self._credentials)
+
+    @contextmanager
+    def _reported(self) -> Iterator[None]:
+        """Every failure leaves through here, without credentials and without a chained error that might hold some."""
+        try:
+            yield
+        except StageError as error:
+            cause = error.cause
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = f"{first['input']!r} cannot be written into a lock: {first['msg']}"
+        except OSError as error:
+            cause = str(error)
+        else:
+            return
+        raise failure(self._credentials.redact(cause)) from None

@@ -1,0 +1,121 @@
+"""Source trees: which files belong to one, and how it is packed into a blob and unpacked again."""
+
+import os
+import re
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from reproof.core.blobs import Blobs, chunks
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+_LEFT_OUT = re.compile(
+    r"\.(git|hg|svn|tox|nox|eggs|pixi|hypothesis|ipynb_checkpoints|\w+_cache|DS_Store)|__pycache__|.*\.egg-info"
+    r"|.*\.(pyc|o|pyd|abi3\.so|cpython-[^.]+\.so)"
+    r"|\.(env|env\..*|envrc|netrc|pypirc|git-credentials)"
+)
+_LEFT_OUT_AT_THE_TOP = {"build", "builddir", "_skbuild", "dist"}
+_MARKS_OF_AN_ENVIRONMENT_OR_CACHE = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
+
+# A file that is larger is data, and holds no URL of an index. The number is arbitrary.
+_LARGEST_SETTINGS_BYTES = 4 << 20
+
+_Rules = list[tuple[Path, "GitIgnoreSpec"]]
+
+
+def _rules(folder: Path, name: str = ".gitignore") -> _Rules:
+    if not (folder / name).is_file():
+        return []
+    from pathspec import GitIgnoreSpec
+
+    lines = (folder / name).read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
+    return [(folder, GitIgnoreSpec.from_lines(lines))]
+
+
+def _ignored(path: Path, is_folder: bool, rules: _Rules) -> bool:
+    for folder, spec in reversed(rules):
+        verdict = spec.check_file(path.relative_to(folder).as_posix() + "/" * is_folder).include
+        if verdict is not None:
+            return verdict
+    return False
+
+
+def _inherited_rules(root: Path) -> _Rules:
+    repository = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+    if repository is None:
+        return []
+    rules = _rules(repository, ".git/info/exclude")
+    for folder in reversed(root.parents):
+        if folder.is_relative_to(repository):
+            rules += _rules(folder)
+    # A tree that is itself ignored was still asked for by name.
+    return [] if root != repository and _ignored(root, True, rules) else rules
+
+
+def files(root: Path, skip: Collection[Path] = ()) -> list[Path]:
+    """The tree's files in order, without what git ignores, environments, build outputs and well-known secrets."""
+
+    def walk(folder: Path, rules: _Rules, above: set[Path]) -> Iterator[Path]:
+        real = folder.resolve()
+        names = sorted(os.listdir(folder))
+        if folder != root and (real in above or real in skip or _MARKS_OF_AN_ENVIRONMENT_OR_CACHE & set(names)):
+            return
+        rules = rules + _rules(folder)
+        for name in names:
+            path = folder / name
+            is_folder = path.is_dir()
+            if _LEFT_OUT.fullmatch(name) or _ignored(path, is_folder, rules):
+                continue
+            if not is_folder:
+                yield from [path] if path.is_file() else []
+            elif folder != root or name not in _LEFT_OUT_AT_THE_TOP or (path / "__init__.py").exists():
+                yield from walk(path, rules, above | {real})
+
+    return list(walk(root, _inherited_rules(root), set(root.parents)))
+
+
+def is_executable(path: Path) -> bool:
+    return bool(path.stat().st_mode & 0o100)
+
+
+def pack(root: Path, paths: list[Path], blobs: Blobs, *, logins: Collection[str], added: Mapping[str, str]) -> str:
+    """Store the files, and the `added` ones, as a ZIP archive that depends on their names and content alone.
+
+    `logins` are the `user:password@` parts of URLs that the tree must not carry into a build or a bundle.
+    """
+    with tempfile.TemporaryFile() as packed:
+        with zipfile.ZipFile(packed, "w") as archive:
+            for path in paths:
+                entry = zipfile.ZipInfo(path.relative_to(root).as_posix())
+                entry.external_attr = (0o755 if is_executable(path) else 0o644) << 16
+                entry.file_size = path.stat().st_size
+                with path.open("rb") as source, archive.open(entry, "w") as target:
+                    if entry.file_size > _LARGEST_SETTINGS_BYTES:
+                        shutil.copyfileobj(source, target)
+                    else:
+                        target.write(_without(logins, source.read()))
+            for name, text in added.items():
+                archive.writestr(zipfile.ZipInfo(name), text)
+        packed.seek(0)
+        return blobs.add(chunks(packed))
+
+
+def _without(logins: Collection[str], content: bytes) -> bytes:
+    for login in logins:
+        for encoding in ("utf-8", "utf-16-le", "utf-16-be"):
+            content = content.replace(f"://{login}".encode(encoding), "://".encode(encoding))
+    return content
+
+
+def unpack(blob: Path, folder: Path) -> None:
+    """zipfile makes no links and keeps every name inside the folder, so a blob from a bundle cannot write elsewhere."""
+    with zipfile.ZipFile(blob) as archive:
+        for entry in archive.infolist():
+            path = archive.extract(entry, folder)
+            if entry.external_attr >> 16 & 0o100:
+                os.chmod(path, 0o755)
