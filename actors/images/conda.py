@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ class Conda:
     def install(self, packages: Sequence[CondaPackage], prefix: Path, *, hard_links: bool) -> None:
         listed = [package.model_dump() for package in packages]
         self._ask("install", packages=listed, prefix=str(prefix), hard_links=hard_links)
+        if shlex.quote(str(prefix)) != str(prefix):
+            _quote_in_compiler_commands(prefix)
 
     def _ask(self, action: str, **arguments: object) -> Any:
         self.cache.mkdir(parents=True, exist_ok=True)
@@ -41,6 +44,19 @@ class Conda:
         if done.returncode:
             raise failure(f"conda: {done.stderr.strip()}")
         return json.loads(done.stdout)
+
+
+def _quote_in_compiler_commands(prefix: Path) -> None:
+    """conda's Python has its prefix unquoted in them, so nothing would compile under "Application Support"."""
+    correction = f"""
+for _name in ("CC", "CXX", "CFLAGS", "CPPFLAGS", "LDFLAGS", "LDSHARED", "LDCXXSHARED", "BLDSHARED"):
+    if _name in build_time_vars:
+        build_time_vars[_name] = build_time_vars[_name].replace({str(prefix)!a}, {shlex.quote(str(prefix))!a})
+"""
+    for path in {path.resolve() for path in prefix.glob("lib/python3*/_sysconfigdata*.py")}:
+        content = path.read_bytes()
+        path.unlink()  # It may be a link into the download cache.
+        path.write_bytes(content + correction.encode())
 
 
 def _packages(answer: list[dict[str, str]]) -> tuple[CondaPackage, ...]:

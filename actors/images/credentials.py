@@ -11,6 +11,8 @@ from reproof.core.specs import without_credentials
 
 URL = re.compile(r"[a-z][a-z0-9]*://[^\s\"']+")
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+# Such a password reads as a port and a path, and would be kept and shown.
+_SLASH_IN_PASSWORD = re.compile(r"://[^/\s:\[]+:(?![0-9]+/)[^/\s]*/\S*@")
 
 # A shorter secret cannot be cut out of a message without cutting up its words. The number is arbitrary.
 _SHORTEST_SECRET = 5
@@ -51,7 +53,10 @@ class Credentials:
                 "give a token as https://user:${TOKEN}@host/path"
             )
         self.take(VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), line))
-        return without_credentials(expand(public))
+        public = without_credentials(expand(public))
+        if _SLASH_IN_PASSWORD.search(public):
+            raise failure("the password in a URL holds a slash; write it as %2F, or give it as ${VARIABLE}")
+        return public
 
     def authorise(self, text: str) -> str:
         """The text with credentials in each URL that has some."""

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from reproof.actors.images.credentials import Credentials
 from reproof.actors.images.errors import failure
+from reproof.core.digests import digest_file
 from reproof.core.specs import CREDENTIALS
 
 _ARCHIVE = r"\.(?:whl|tar\.gz|zip)"
@@ -69,6 +70,8 @@ class Inputs:
             path = local_path(match["path"], folder)
             if not path.exists():
                 raise failure(f"there is no {match['path']}; give its path relative to {folder}")
+            if hashes and path.is_file() and ("sha256", digest_file(path)) not in hashes:
+                raise failure(f"{path.name} does not have the hash that it was locked with; lock it again")
             self.locals.append(Local(path, match["extras"] or match["named_extras"] or "", match["marker"] or ""))
             return
         self.requirements.append(line)

@@ -37,8 +37,8 @@ def install(lock: Lock, prefix: Prefix, tools: Workshop) -> Image:
 
     sources = [package for package in lock.packages if package.blob and not package.filename]
     if released := [package for package in lock.packages if package not in sources]:
-        # Hashes tie each package to its file, whichever index the resolver took it from.
-        uv_install([_requirement(package, tools) for package in released], "--index-strategy=unsafe-first-match")
+        from_source = [f"--no-binary={package.name}" for package in released if package.from_source]
+        uv_install([_requirement(package, tools) for package in released], *from_source)
     pins = projects.pins(lock.packages, from_conda)
     for package in sources:
         tree = _unpacked(package, tools)

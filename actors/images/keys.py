@@ -12,7 +12,7 @@ from reproof.core.digests import digest_bytes, digest_file, digest_json
 from reproof.core.specs import EnvironmentSpec
 
 # Raise it when the same inputs would give a lock that differs in more than its age.
-_RESOLVER_VERSION = 1
+_RESOLVER_VERSION = 2
 
 # A larger file is read again only when its size, times or inode change. Hashing this much takes about a millisecond.
 _ALWAYS_READ_BYTES = 1 << 20

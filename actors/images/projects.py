@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -42,32 +42,40 @@ def version_file(tag: str) -> dict[str, str]:
     return {"PKG-INFO": f"Metadata-Version: 1.1\nVersion: {version[0] if version else 0}\n"}
 
 
-def pins(packages: Iterable[Package], from_conda: Mapping[str, str]) -> dict[str, str]:
-    """The side's versions of the packages that a build can fetch from an index."""
-    from_index = [package for package in packages if not package.url and not package.blob]
-    return {**from_conda, **{package.name: package.version for package in from_index if package.version}}
+class Pin(NamedTuple):
+    version: str
+    requirement: str
+
+
+def pins(packages: Iterable[Package], from_conda: Mapping[str, str]) -> dict[str, Pin]:
+    """The side's packages that a build can fetch. For one of conda's, that is the index's release of its version."""
+    found = {name: Pin(version, f"{name}=={version}") for name, version in from_conda.items()}
+    for package in packages:
+        if package.version and not package.blob and not package.subdirectory:
+            source = f" @ {package.url}" if package.url else f"=={package.version}"
+            found[package.name] = Pin(package.version, package.name + source)
+    return found
 
 
 def declares_no_build_system(tree: Path) -> bool:
     return (tree / "setup.py").exists() and "build-system" not in _pyproject(tree)
 
 
-def declare_build_system(copy: Path, pins: Mapping[str, str]) -> None:
+def declare_build_system(copy: Path, pins: Mapping[str, Pin]) -> None:
     """A bare setup.py may import whatever is installed beside it, so let it have the side's packages."""
-    wanted = ["setuptools", "wheel", *(f"{name}=={version}" for name, version in pins.items())]
+    wanted = ["setuptools", "wheel", *(pin.requirement for pin in pins.values())]
     with (copy / "pyproject.toml").open("a", encoding="utf-8") as file:
         file.write(f"\n[build-system]\nrequires = {wanted}\nbuild-backend = 'setuptools.build_meta:__legacy__'\n")
 
 
-def build_constraints(tree: Path, pins: Mapping[str, str]) -> list[str]:
+def build_constraints(tree: Path, pins: Mapping[str, Pin]) -> list[str]:
     """The side's pin for each build requirement that admits it.
 
     A project that must be built against NumPy 2 and also runs with NumPy 1 is left to be built as it asks.
     """
     constraints = []
     for requirement in _build_requirements(tree):
-        version = pins.get(canonicalize_name(requirement.name))
-        if version and requirement.specifier.contains(version, prereleases=True):
-            marker = f" ; {requirement.marker}" if requirement.marker else ""
-            constraints.append(f"{requirement.name}=={version}{marker}")
+        pin = pins.get(canonicalize_name(requirement.name))
+        if pin and requirement.specifier.contains(pin.version, prereleases=True):
+            constraints.append(pin.requirement + (f" ; {requirement.marker}" if requirement.marker else ""))
     return constraints

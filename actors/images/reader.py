@@ -21,8 +21,9 @@ _OTHER_FORMATS = {
     r"^\[(packages|\[source\])\]": ("a Pipfile", "export it with `pipenv requirements --hash`"),
     r"^# platform: \w+-\w+$": ("a conda package list", "write it with `conda list --explicit --sha256`"),
 }
-_UV_LOCK = re.compile(r"(?m)^version = \d+\s*$")
-_PYLOCK = re.compile(r"(?m)^lock-version\s*=")
+# These keys stand before the first table. Poetry has a `lock-version` too, but within one.
+_UV_LOCK = re.compile(r"(?m)\A(?:(?!\[).*\n)*?version = \d+\s*$")
+_PYLOCK = re.compile(r"\A(?:(?!\[).*\n)*?lock-version\s*=")
 _LOCAL_IN_TOML = re.compile(r"""\b(?:path|editable|directory|registry)\s*=\s*["']([^"':]+)["']""")
 
 

@@ -58,5 +58,7 @@ def read_requirements(path: Path, inputs: Inputs, *, constraints: bool = False, 
             raise failure(f"{path.name} has the option {option}, which requirements files do not have; remove it")
         elif constraints:
             inputs.constraints.append(value)
+        elif option and re.fullmatch(r"\w[^:@]*", value):
+            inputs.require(f"./{value}", path.parent)  # After -e, even a bare name is a folder.
         else:
             inputs.require(value, path.parent)

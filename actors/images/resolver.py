@@ -4,17 +4,24 @@ import os
 import re
 import tomllib
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+from packaging.utils import (
+    InvalidSdistFilename,
+    InvalidWheelFilename,
+    canonicalize_name,
+    parse_sdist_filename,
+    parse_wheel_filename,
+)
 
 from reproof.actors.images import projects, toml_locks, trees
 from reproof.actors.images.distributions import distributions
 from reproof.actors.images.entries import site_packages
 from reproof.actors.images.errors import failure
-from reproof.actors.images.inputs import Inputs, local_path
+from reproof.actors.images.inputs import Inputs, archives, local_path
 from reproof.actors.images.interpreters import python_version
 from reproof.actors.images.keys import this_platform
 from reproof.actors.images.uv import as_of_arguments, index_lines
@@ -22,6 +29,16 @@ from reproof.actors.images.workshop import Workshop
 from reproof.core.digests import digest_file
 from reproof.core.locks import CondaPackage, Lock, Package
 from reproof.core.specs import EnvironmentSpec, without_credentials
+
+
+def _preferences(wheel_folders: list[Path]) -> str:
+    """A pylock.toml of the releases in these folders, newest first."""
+    releases = set()
+    for path in (path for folder in wheel_folders for path in archives(folder)):
+        with suppress(InvalidWheelFilename, InvalidSdistFilename):
+            releases.add((parse_wheel_filename if path.suffix == ".whl" else parse_sdist_filename)(path.name)[:2])
+    tables = [f'[[packages]]\nname = "{name}"\nversion = "{version}"' for name, version in sorted(releases)[::-1]]
+    return "\n".join(['lock-version = "1.0"', 'created-by = "reproof"', *(tables or ["packages = []"])])
 
 
 class Resolver:
@@ -113,19 +130,20 @@ class Resolver:
         ]
         if self._refresh:
             arguments.append("--refresh")
-        if inputs.toml_lock:
-            # The file's hashes say which index a package must come from, so every index may be asked for it.
-            arguments.append("--index-strategy=unsafe-first-match")
-            if not self._spec.packages and self._spec.project is None:
-                # The file is complete, and may owe its versions to overrides that a resolver would refuse.
-                arguments.append("--no-deps")
+        if inputs.toml_lock and not self._spec.packages and self._spec.project is None:
+            # The file is complete, and may owe its versions to overrides that a resolver would refuse.
+            arguments.append("--no-deps")
+        # uv keeps to the versions in its output file where they fit. Without that, a stranger's higher version on the
+        # public index would win over the user's own wheel of the same name.
+        output = uv.scratch / "pylock.toml"
+        output.write_text(_preferences(inputs.wheel_folders), encoding="utf-8")
         links = [*inputs.find_links, *(folder.as_uri() for folder in dict.fromkeys(inputs.wheel_folders))]
-        output = uv.run(
-            *("pip", "compile", "-", "--format=pylock.toml", "--no-header", "--no-sources", *arguments),
+        resolved = uv.run(
+            *("pip", "compile", "-", f"--output-file={output.name}", "--no-header", "--no-sources", *arguments),
             python=self._interpreter.python,
             requirements=[*index_lines(inputs.default_index, inputs.indexes, links), *inputs.options, *requirements],
         )
-        return list(tomllib.loads(output).get("packages", []))
+        return list(tomllib.loads(resolved).get("packages", []))
 
     def _package(self, entry: dict[str, Any]) -> Package:
         name, version = entry["name"], entry.get("version")
@@ -166,6 +184,7 @@ class Resolver:
         return Package(
             name=name,
             version=version,
+            from_source=not archive and not wheels,
             hashes=tuple(sorted(allowed & offered or allowed or offered)),
             url=without_credentials(archive["url"]).partition("#")[0] if archive else None,
             subdirectory=archive.get("subdirectory") if archive else None,

@@ -109,7 +109,7 @@ class Images:
         except ValidationError as error:
             first = error.errors()[0]
             cause = f"{first['input']!r} cannot be written into a lock: {first['msg']}"
-        except OSError as error:
+        except (OSError, ValueError) as error:
             cause = str(error)
         else:
             return

@@ -1,52 +1,61 @@
-"""pylock.toml and uv.lock, turned into pins with hashes."""
+"""pylock.toml and uv.lock, turned into requirements that each name one file, as their own installers treat them."""
 
 import json
 import tomllib
 from collections import Counter
 from pathlib import Path
 
-from packaging.markers import default_environment
-from packaging.pylock import Package, Pylock, PylockValidationError
+from packaging.markers import Environment, default_environment
+from packaging.pylock import (
+    PackageArchive,
+    PackageDirectory,
+    PackageSdist,
+    PackageVcs,
+    PackageWheel,
+    Pylock,
+    PylockSelectError,
+    PylockValidationError,
+)
+from packaging.tags import Tag, compatible_tags, cpython_tags
 
 from reproof.actors.images.errors import failure
-from reproof.actors.images.inputs import Inputs, Local, local_path
+from reproof.actors.images.inputs import Inputs, local_path
 from reproof.actors.images.interpreters import Interpreter
 from reproof.actors.images.reader import is_uv_lock
 from reproof.actors.images.uv import Uv
 
-
-def marker_environment(python: str) -> dict[str, str]:
-    return {name: str(value) for name, value in default_environment().items()} | {
-        "python_version": python.rpartition(".")[0],
-        "python_full_version": python,
-        "implementation_version": python,
-    }
+_Origin = PackageArchive | PackageDirectory | PackageSdist | PackageVcs | PackageWheel
 
 
 def add_pins(text: str, path: Path, inputs: Inputs, interpreter: Interpreter, uv: Uv) -> None:
-    """Add what the lock at `path` holds for this interpreter and platform, without its extras and optional groups."""
+    """Add the files that the lock at `path` holds for this interpreter, without extras and optional groups."""
     try:
         lock = Pylock.from_dict(tomllib.loads(_exported(text, interpreter, uv) if is_uv_lock(text) else text))
     except (tomllib.TOMLDecodeError, PylockValidationError) as error:
         raise failure(f"{path.name} cannot be read: {error}; write it again with the tool that made it") from None
-    if lock.requires_python and not lock.requires_python.contains(interpreter.version):
-        raise failure(
-            f"{path.name} is for Python {lock.requires_python}, not {interpreter.version}; change `python` to match"
-        )
-    environment = marker_environment(interpreter.version)
-    selection = {**environment, "extras": frozenset[str](), "dependency_groups": frozenset(lock.default_groups or ())}
-    if lock.environments and not any(marker.evaluate(environment) for marker in lock.environments):
-        raise failure(f"{path.name} is only for {' or '.join(map(str, lock.environments))}; lock it for this machine")
-    packages = [
-        package
-        for package in lock.packages
-        if package.marker is None or package.marker.evaluate(selection, context="lock_file")  # type: ignore[arg-type]
-    ]
-    for package in packages:
-        _add(package, path.parent, inputs)
-    # The index that serves most packages is the public one, and it must not shadow a private one.
-    served = Counter(package.index for package in packages if package.index and package.index.startswith("http"))
+    try:
+        selected = list(lock.select(environment=_markers(interpreter.version), tags=_tags(interpreter.version)))
+    except PylockSelectError as error:
+        raise failure(f"{path.name} does not fit: {error}; change `python`, or lock again on this machine") from None
+    for package, origin in selected:
+        inputs.require(_requirement(package.name, origin, path.parent), path.parent)
+    # For whatever else is resolved or built. The index that serves most is the public one, and so it comes last.
+    served = Counter(package.index for package, _ in selected if package.index and package.index.startswith("http"))
     inputs.indexes += [index for index, _ in reversed(served.most_common())]
+
+
+def _markers(python: str) -> Environment:
+    environment = default_environment().copy()
+    environment["python_version"] = python.rpartition(".")[0]
+    environment["python_full_version"] = environment["implementation_version"] = python
+    return environment
+
+
+def _tags(python: str) -> list[Tag]:
+    major, minor, _ = map(int, python.split("."))
+    interpreter = f"cp{major}{minor}"
+    abi = f"{interpreter}m" if minor < 8 else interpreter
+    return [*cpython_tags((major, minor), [abi]), *compatible_tags((major, minor), interpreter)]
 
 
 def _exported(text: str, interpreter: Interpreter, uv: Uv) -> str:
@@ -68,24 +77,13 @@ def _exported(text: str, interpreter: Interpreter, uv: Uv) -> str:
     )
 
 
-def _add(package: Package, folder: Path, inputs: Inputs) -> None:
-    def fragment(subdirectory: str | None) -> str:
-        return f"#subdirectory={subdirectory}" if subdirectory else ""
-
-    if directory := package.directory:
-        inputs.locals.append(Local(local_path(directory.path, folder) / (directory.subdirectory or "")))
-        return
-    if vcs := package.vcs:
-        url = vcs.url or local_path(vcs.path or "", folder).as_uri()
-        inputs.require(f"{package.name} @ {vcs.type}+{url}@{vcs.commit_id}{fragment(vcs.subdirectory)}", folder)
-        return
-    files = [file for file in (package.archive, package.sdist, *(package.wheels or ())) if file]
-    hashes = "".join(f" --hash=sha256:{file.hashes['sha256']}" for file in files if "sha256" in file.hashes)
-    if archive := package.archive:
-        url = archive.url or local_path(archive.path or "", folder).as_uri()
-        inputs.require(f"{package.name} @ {url}{fragment(archive.subdirectory)}{hashes}", folder)
-        return
-    for file in files:
-        if not (file.url or "").startswith("http"):
-            inputs.link(str(local_path(file.path or file.url or "", folder).parent), folder)
-    inputs.require(f"{package.name}=={package.version}{hashes}", folder)
+def _requirement(name: str, origin: _Origin, folder: Path) -> str:
+    if isinstance(origin, PackageDirectory):
+        return (local_path(origin.path, folder) / (origin.subdirectory or "")).as_uri()
+    url = local_path(origin.path, folder).as_uri() if origin.path else origin.url
+    subdirectory = origin.subdirectory if isinstance(origin, PackageVcs | PackageArchive) else None
+    fragment = f"#subdirectory={subdirectory}" if subdirectory else ""
+    if isinstance(origin, PackageVcs):
+        return f"{name} @ {origin.type}+{url}@{origin.commit_id}{fragment}"
+    checksum = f" --hash=sha256:{origin.hashes['sha256']}" if "sha256" in origin.hashes else ""
+    return f"{name} @ {url}{fragment}{checksum}"

@@ -6,29 +6,20 @@ A lock comes back out of bundles and its fields become arguments and file names,
 from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, StringConstraints, model_validator
+from pydantic import StringConstraints, model_validator
 
 from reproof.core.digests import PATTERN, digest_json
 from reproof.core.models import Model
-from reproof.core.specs import without_credentials
-
-
-def _public(url: str) -> str:
-    if without_credentials(url) != url:
-        raise ValueError("a lock holds no credentials")
-    return url
-
 
 # No blank, quote, backslash, `$`, `#` or `;`: each of them means something in a requirements file.
-_URL_REST = r"://[A-Za-z0-9._~:/?@!&()*+,=%\[\]-]+$"
+# No user either but SSH's "git", and so no credentials.
+_URL_REST = r"://(git@)?[A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9._~:/?@!&()*+,=%\[\]-]*)?$"
 
 Digest = Annotated[str, StringConstraints(pattern=f"^{PATTERN}$")]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$")]
 Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+!-]*$")]
-WebUrl = Annotated[str, StringConstraints(pattern=f"^https?{_URL_REST}"), AfterValidator(_public)]
-PackageUrl = Annotated[
-    str, StringConstraints(pattern=rf"^(https?|git\+https?|git\+ssh){_URL_REST}"), AfterValidator(_public)
-]
+WebUrl = Annotated[str, StringConstraints(pattern=f"^https?{_URL_REST}")]
+PackageUrl = Annotated[str, StringConstraints(pattern=rf"^(https?|git\+https?|git\+ssh){_URL_REST}")]
 Subfolder = Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
 
 
@@ -50,6 +41,8 @@ class Package(Model):
     """A source tree has none until it is built."""
     hashes: tuple[Digest, ...] = ()
     """The SHA-256 of each file that may be installed."""
+    from_source: bool = False
+    """Build the index's source release, even if it has wheels."""
     url: PackageUrl | None = None
     """An archive, or a git repository with `@commit`."""
     blob: Digest | None = None
@@ -115,7 +108,7 @@ class Lock(Model):
             pin = f"{package.name}=={package.version}" if package.version else package.name
             if package.url:
                 fragment = f"#subdirectory={package.subdirectory}" if package.subdirectory else ""
-                lines.append(f"{package.name} @ {package.url}{fragment}")
+                lines.append(f"{package.name} @ {package.url}{fragment}  # {pin}")
             elif package.blob:
                 lines.append(f"# {pin} from {package.filename or 'source'}, blob {package.blob}")
             else:

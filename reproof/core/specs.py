@@ -12,7 +12,7 @@ from reproof.core.models import Model
 OLDEST_PYTHON = (3, 6)
 
 # The user "git" alone is part of an SSH address, and no secret.
-CREDENTIALS = re.compile(r"(?<=://)(?!git@[^/\s@]*(?:[/\s]|$))[^/\s]*@")
+CREDENTIALS = re.compile(r'(?<=://)(?!git@[^/\s@]*(?:[/\s]|$))[^/\s"]*@')
 
 
 def without_credentials(text: str) -> str:
