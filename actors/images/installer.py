@@ -72,7 +72,7 @@ def _create(lock: Lock, prefix: Prefix, tools: Workshop) -> Interpreter:
     if base is None:
         raise failure(
             f"the lock was made with a Python {lock.python} of its machine's own, and this machine has none; "
-            "install that version and put it on PATH"
+            "install that version and put it on PATH, or refresh the lock"
         )
     tools.uv.run("venv", "--no-project", prefix.folder, python=base.python)
     return base

@@ -34,6 +34,8 @@ def read_requirements(path: Path, inputs: Inputs, *, constraints: bool = False, 
     inputs.note_logins(text)
     for written in re.sub(r"(?m)(^|[^\S\n])#.*", "", text).replace("\\\n", "").split("\n"):
         line = inputs.public(written.strip())
+        if re.search(r"[\x00-\x08\x0e-\x1f]", line):
+            raise failure(f"{path.name} has control characters, such as colour codes, in {line!r}; remove them")
         match = _OPTION.fullmatch(line)
         option, value = (match[1], match[2].strip("\"'")) if match else ("", line)
         if not line or option in _WITHOUT_EFFECT:

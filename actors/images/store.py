@@ -72,6 +72,9 @@ class Images:
         def find() -> Image | None:
             if (facts := prefix.finished()) is None:
                 return None
+            is_machines_own = not (lock.interpreter or lock.conda)
+            if is_machines_own and prefix.python.stat().st_ctime_ns > prefix.folder.stat().st_mtime_ns:
+                return None  # The interpreter was upgraded in place, and may no longer be the locked version.
             paths = {name: tuple(map(Path, facts[name])) for name in ("path", "roots")}
             image = Image(**{**facts, **paths, "python": prefix.python})
             shared = [root for root in image.roots[1:] if root.is_relative_to(self._folder)]

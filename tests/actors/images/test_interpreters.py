@@ -29,7 +29,10 @@ def test_the_machines_own_python_serves_when_conda_forge_cannot_be_reached(other
     monkeypatch.setenv("PATH", str(Path(sys.base_prefix, "bin")), prepend=":")
     lock = machine.resolve(platform.python_version())
     assert (lock.python, lock.interpreter) == (platform.python_version(), ())
-    assert machine.run(machine.images.build(lock), "import sys; print(sys.version)") == sys.version
+    image = machine.images.build(lock)
+    assert machine.run(image, "import sys; print(sys.version)") == sys.version
+    made = image.roots[0].stat().st_mtime_ns
+    assert machine.images.build(lock).roots[0].stat().st_mtime_ns == made
 
 
 def test_a_lock_says_when_this_machine_lacks_its_python_or_platform(machine):

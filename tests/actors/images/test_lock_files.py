@@ -105,6 +105,7 @@ def test_a_uv_lock_gives_the_dependencies_without_the_project_or_its_groups(mach
         ("-r missing.txt\n", "pins includes missing.txt, which is not a file"),
         ("six\nnumpy=1.26\n", "numpy=1.26"),
         ("six @ file:///croot/six_1/work\n", "there is no file:///croot/six_1/work"),
+        ("\x1b[1msix\x1b[0m==1.16.0", "such as colour codes"),
         ("s\0i\0x\0", "save it as UTF-8"),
     ],
 )
