@@ -59,7 +59,7 @@ class Session:
             raise InputError(f"workers: should be from 1 to {MAX_WORKERS}, but is {workers}; change it")
         self._workers = workers
         self._address = address or os.environ.get("REPROOF_RAY_ADDRESS")
-        self._progress = progress or (lambda progress: None)
+        self.progress = progress
         self._blobs = local_blobs()
         self._stack = ExitStack()
         self._embedded = False
@@ -146,6 +146,10 @@ class Session:
             return ReplayResult(
                 name=name, digest=read.digest, verdict=read.result.verdict, recurred=None, summary=summary
             )
+
+    def _progress(self, progress: Progress) -> None:
+        if self.progress:
+            self.progress(progress)
 
     def _is_local(self) -> bool:
         ray = sys.modules.get("ray")

@@ -8,9 +8,11 @@ import site
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager
 from pathlib import Path
+from typing import Any
 
+from reproof.cluster.janitor import swept
 from reproof.core.errors import StageError
 from reproof.core.home import home
 
@@ -42,15 +44,23 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
 
 @contextmanager
 def private_folder() -> Iterator[tuple[Path, dict[str, str]]]:
-    """A folder for Ray's files, and the variables that Ray's own processes must be started with."""
+    """The folder that Ray must be started in and keeps its files in, and the variables for its own processes."""
     parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= _LONGEST_TEMP else "/tmp"
-    with tempfile.TemporaryDirectory(prefix="rp", dir=parent, ignore_cleanup_errors=True) as name:
-        folder = Path(name)
+    folder, scratch = Path(tempfile.mkdtemp(prefix="rp", dir=parent)).resolve(), tempfile.mkdtemp(prefix="reproof-")
+    with swept(str(folder), scratch):
         # Without this file in its home, a head node asks cloud metadata addresses where it is running.
         (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-        with tempfile.TemporaryDirectory(prefix="reproof-", ignore_cleanup_errors=True) as scratch:
-            own = {"HOME": name, "TMPDIR": scratch, "REPROOF_HOME": str(home()), "PYTHONUSERBASE": site.getuserbase()}
-            yield folder, own | _LEAN
+        (folder / "token").write_text(secrets.token_hex(32))
+        own = {
+            "HOME": str(folder),
+            "TMPDIR": scratch,
+            "REPROOF_HOME": str(home()),
+            "PYTHONUSERBASE": site.getuserbase(),
+        }
+        with variables({**QUIET, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(folder / "token")}):
+            _reload_ray_settings()
+            # At Ray's usual low priority, any other busy program would starve a target into its time limit.
+            yield folder, {**own, **_LEAN, "RAY_worker_niceness": "0"}
 
 
 def _reload_ray_settings() -> None:
@@ -58,50 +68,59 @@ def _reload_ray_settings() -> None:
     from ray._private import ray_constants
     from ray._private.authentication_test_utils import reset_auth_token_state
 
-    ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
+    ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = ray_constants.ENABLE_RAY_CLUSTER = False
     reset_auth_token_state()
 
 
-@contextmanager
-def _connection() -> Iterator[None]:
-    import ray
+def _without_services() -> AbstractContextManager[object]:
+    """Leave out the autoscaler, the dashboard's server and the log relay, for which `ray.init` has no switch.
 
-    main = threading.current_thread() is threading.main_thread()
-    on_terminate = signal.getsignal(signal.SIGTERM)
+    A private Ray uses none of them. They are more than half of its start-up, and the server is what reports usage.
+    """
+    from unittest import mock
+
+    from ray._private.node import Node
+
+    nothing = mock.Mock()
+    return mock.patch.multiple(Node, start_monitor=nothing, start_api_server=nothing, start_log_monitor=nothing)
+
+
+@contextmanager
+def _handling(number: signal.Signals, handler: Any = None) -> Iterator[None]:
+    """Whatever handles the signal within the block, the present handler is back after it."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(number, handler) if handler else signal.getsignal(number)
     try:
         yield
     finally:
+        signal.signal(number, before)
+
+
+def _connect(stack: ExitStack, **options: Any) -> None:
+    import ray
+
+    def disconnect() -> None:
         # A second Ctrl-C must not leave half of Ray running.
-        on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN) if main else None
-        try:
+        with _handling(signal.SIGINT, signal.SIG_IGN), _handling(signal.SIGTERM):
             ray.shutdown()
-        finally:
-            if main:
-                signal.signal(signal.SIGINT, on_interrupt)
-                signal.signal(signal.SIGTERM, on_terminate)
+
+    stack.callback(disconnect)
+    with _handling(signal.SIGTERM):
+        ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
 
 
 @contextmanager
 def embedded_ray(cpus: int) -> Iterator[None]:
-    with ExitStack() as stack:
-        folder, own = stack.enter_context(private_folder())
-        (folder / "token").write_text(secrets.token_hex(32))
-        stack.enter_context(
-            variables({**QUIET, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(folder / "token")})
-        )
-        import ray
-
-        stack.enter_context(_connection())
-        # Ray puts the working folder on its workers' import path, where a user's numpy.py would do harm.
-        with variables(own), chdir(folder):
-            _reload_ray_settings()
-            ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
-            ray.init(
+    with private_folder() as (folder, own), ExitStack() as stack:
+        # Ray also puts the working folder on its workers' import path, where a user's numpy.py would do harm.
+        with variables(own), chdir(folder), _without_services():
+            _connect(
+                stack,
                 address="local",
                 num_cpus=cpus,
                 include_dashboard=False,
-                log_to_driver=False,
-                logging_level=logging.ERROR,
                 object_store_memory=1 << 30,
                 _temp_dir=str(folder),
             )
@@ -111,12 +130,11 @@ def embedded_ray(cpus: int) -> Iterator[None]:
 @contextmanager
 def joined_ray(address: str) -> Iterator[None]:
     """Every node must have Reproof installed. Ray's own variables say how to authenticate."""
-    with variables({"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}):
+    with variables({"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}), ExitStack() as stack:
         import ray
 
-        with _connection():
-            try:
-                ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
-            except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
-                raise StageError("start", f"Ray at {address} cannot be joined: {error}") from None
-            yield
+        try:
+            _connect(stack, address=address)
+        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+            raise StageError("start", f"Ray at {address} cannot be joined: {error}") from None
+        yield

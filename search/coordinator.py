@@ -5,6 +5,7 @@ Lanes do not depend on each other, so they may run in any order and at any speed
 committed prefix, which is the same on one worker or a hundred.
 """
 
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -116,8 +117,13 @@ class Coordinator:
         assert state.ending is not None
         return Searched(state.tally, state.ending, state.first_witness_at, state.discarded)
 
-    def assign(self) -> Assignment | None:
-        """The earliest rounds that are ready to be played."""
+    @property
+    def next_total(self) -> int:
+        """The evaluations that will have been spent once the next batch is committed."""
+        return self._schedule.total(self._state.round, self._state.lane)
+
+    def assign(self, limit: float = math.inf) -> Assignment | None:
+        """The earliest rounds that are ready to be played, and that keep the search's total within `limit`."""
         state, schedule = self._state, self._schedule
         if state.ending:
             return None
@@ -131,11 +137,12 @@ class Coordinator:
             and not (lane.waiting and self._ends(lane.waiting[-1]))
             and schedule.allowance(lane.next_round, index)
         )
-        if not (earliest := min(ready, default=None)):
+        if not (earliest := min(ready, default=None)) or schedule.total(*earliest) > limit:
             return None
         first, index = earliest
         self._busy.add(index)
-        allowances = (schedule.allowance(number, index) for number in range(first, state.round + RUN_AHEAD))
+        numbers = (n for n in range(first, state.round + RUN_AHEAD) if schedule.total(n, index) <= limit)
+        allowances = (schedule.allowance(number, index) for number in numbers)
         return Assignment(index, first, tuple(filter(None, allowances)), state.lanes[index].saved)
 
     def abandon(self, assignment: Assignment) -> None:

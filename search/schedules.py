@@ -45,6 +45,11 @@ class Schedule:
         entry = self._round(number)
         return max(0, min(entry.lanes, -((entry.spent_before - self.evaluations) // entry.batch)))
 
+    def total(self, number: int, lane: int) -> int:
+        """The evaluations up to the end of a batch."""
+        entry = self._round(number)
+        return min(entry.spent_before + (lane + 1) * entry.batch, self.evaluations)
+
     def allowance(self, number: int, lane: int) -> int:
         entry = self._round(number)
         left = self.evaluations - entry.spent_before - lane * entry.batch

@@ -13,7 +13,7 @@ from reproof.core.models import Model
 from reproof.core.programs import Program, Source
 from reproof.core.specs import EnvironmentSpec
 from reproof.search.contracts.model import Contract, Environments
-from reproof.search.contracts.sources import parse_python
+from reproof.search.contracts.modules import parse_python
 from reproof.search.domains.domain import Domain
 from reproof.search.outcomes.expressions import Expression
 from reproof.search.outcomes.judge import Judge

@@ -1,0 +1,80 @@
+"""Evaluations a second with --exhaust, the default strategies and every result judged, against a floor and a peer."""
+
+import argparse
+import os
+from typing import Any
+
+import numpy as np
+
+import reproof
+from benchmarks.common import FEVER, Targets, contract, images
+from benchmarks.peers import bare_loops, hypothesis_on_fever
+from reproof.search.domains.domain import Domain
+
+BUSY = """
+def f(x):
+    total = {start}
+    for step in range({steps}):
+        total = total * 0.999 + 0.001
+    return total
+"""
+FLOAT = {"type": "float", "min": 0.0, "max": 1.0}
+NUMPY = {side: {"python": "3.11", "packages": ["numpy==2.2.6"]} for side in ("old", "new")}
+# For each kind of input: its declaration, a number made from it, and the contract's other fields.
+KINDS: dict[str, tuple[dict[str, Any], str, dict[str, Any]]] = {
+    "float": (FLOAT, "x", {}),
+    "list": ({"type": "list", "of": FLOAT, "min_length": 2, "max_length": 32}, "sum(x) / len(x)", {}),
+    "array": ({**FLOAT, "type": "array", "shape": [4, 8]}, "float(x[0][0])", {"environments": NUMPY}),
+    "text": ({"type": "text", "min_length": 1, "max_length": 16}, "ord(x[0]) / 128", {}),
+}
+TARGET_SECONDS = 100e-6
+
+
+def reproof_rate(session: reproof.Session, path: os.PathLike[str], seconds: float) -> float:
+    result = session.run(path, exhaust=True, evaluations=10**9, seconds=seconds)
+    assert result.ended_by == "seconds" and result.verdict in ("witness", "no_witness"), result
+    return result.evaluations / result.search_seconds
+
+
+def against_bare_loop(session: reproof.Session, kind: str, seconds: float) -> tuple[float, float]:
+    declaration, start, fields = KINDS[kind]
+    cores, steps = len(os.sched_getaffinity(0)), 5000
+    for calibrated in (False, True):
+        code = BUSY.format(start=start, steps=steps)
+        # The result keeps a trace of the input, and the threshold lies within its range, so that every strategy works.
+        outcome = {"decision": f"value > {1 - 0.5 * 0.999**steps!r}"}
+        with contract(code, inputs={"x": declaration}, outcome=outcome, **fields) as path:
+            domain = Domain(session.load(path).contract.inputs)
+            inputs = [[domain.values(row)["x"]] for row in domain.uniform(np.random.default_rng(0), 500)]
+            bare = bare_loops(
+                images(session.build(path)), path.with_name("target.py"), "f", inputs, 5 if calibrated else 1
+            )
+            if calibrated:
+                return reproof_rate(session, path, seconds), bare
+        steps = round(steps * TARGET_SECONDS * bare / cores)
+    raise AssertionError
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("kinds", nargs="*", default=[*KINDS, "fever"], help=f"any of {', '.join(KINDS)}, fever")
+    options, targets = parser.parse_args(), Targets()
+    with reproof.Session() as session:
+        for kind in options.kinds:
+            if kind == "fever":
+                peer = hypothesis_on_fever(images(session.build(FEVER)), FEVER.with_name("target.py"), 10)
+                rate = reproof_rate(session, FEVER, options.seconds)
+                figure = (
+                    f"probe-fever-threshold: {rate:,.0f} a second, {rate / peer:.0f} times Hypothesis's {peer:,.0f}"
+                )
+                targets.check(rate >= 50 * peer, figure, "50 times")
+            else:
+                rate, bare = against_bare_loop(session, kind, options.seconds)
+                figure = f"100 µs target, {kind} input: {rate:,.0f} a second, {rate / bare:.0%} of the bare {bare:,.0f}"
+                targets.check(rate >= 0.8 * bare, figure, "80%")
+    targets.exit()
+
+
+if __name__ == "__main__":
+    main()

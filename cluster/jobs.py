@@ -1,0 +1,118 @@
+"""The kinds of job, as they lie in the ledger, and the most that each can cost."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, TypeAdapter, model_validator
+
+from reproof.cluster.ledger import Cost, Job
+from reproof.core.digests import digest_bytes
+from reproof.core.models import Model
+from reproof.core.programs import Digest, InnerPath
+from reproof.search.confirmation import Confirmer
+from reproof.search.contracts.model import Contract, Resources
+from reproof.search.searches import Options
+from reproof.search.tallies import MAX_BREAK_KINDS, MAX_WITNESS_KINDS
+
+MAX_WORKERS = 1024
+CONCLUSION_SECONDS = 60
+"""The least time that is reserved for confirming and reducing. A search with a longer limit reserves that again."""
+
+
+class Tree(Model):
+    """The files that were submitted with a job."""
+
+    files: dict[InnerPath, str] | None = None
+    """Small texts, which travel in the job itself."""
+    archive: Digest | None = None
+    """A ZIP archive in the project's part of the store."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.files is None) == (self.archive is None):
+            raise ValueError("give either files or an archive")
+        return self
+
+
+def worker_time(resources: Resources, seconds: float) -> Cost:
+    """What it costs to hold one worker so long: both sides' CPUs and GPUs, whether they are busy or not."""
+    return Cost(0, math.ceil(2000 * resources.cpus * seconds), math.ceil(2000 * resources.gpus * seconds))
+
+
+def conclusion_cost(contract: Contract, witness_kinds: int, break_kinds: int) -> Cost:
+    """The allowance for confirming and reducing so many kinds of finding, and for the control."""
+    budget = contract.budget
+    evaluations = (3 * witness_kinds + 2 * break_kinds + 1) * Confirmer.allowance(budget.repeats)
+    evaluations += budget.reduction if witness_kinds or break_kinds else 0
+    return Cost(evaluations) + worker_time(contract.resources, max(CONCLUSION_SECONDS, budget.seconds))
+
+
+class _ContractJob(Model):
+    contract: Contract
+    tree: Tree | None = None
+    """None for a local run, whose own process has the contract's folder."""
+    folder: InnerPath = "."
+    """Where in the tree the contract's paths start."""
+
+    @property
+    def name(self) -> str:
+        return self.contract.name
+
+    @property
+    def affinity(self) -> str:
+        return digest_bytes(self.contract.environments.model_dump_json().encode())[:16]
+
+
+class SearchJob(_ContractJob):
+    kind: Literal["search"] = "search"
+    options: Options = Field(default_factory=Options)
+    workers: Annotated[int, Field(ge=1, le=MAX_WORKERS)] = 1
+    """The most that it uses at once."""
+
+    def worst_case(self) -> Cost:
+        budget, kinds = self.contract.budget, MAX_WITNESS_KINDS if self.options.exhaust else 1
+        searching = Cost(budget.evaluations) + worker_time(self.contract.resources, budget.seconds * self.workers)
+        return searching + conclusion_cost(self.contract, kinds, MAX_BREAK_KINDS)
+
+
+class BuildJob(_ContractJob):
+    kind: Literal["build"] = "build"
+    refresh: bool = False
+
+    def worst_case(self) -> Cost:
+        return Cost()
+
+
+class ReplayJob(Model):
+    kind: Literal["replay"] = "replay"
+    name: str
+    bundle: Digest
+    """Its key in the project's part of the store."""
+    worst: tuple[int, int, int]
+
+    @classmethod
+    def of(cls, bundle: str, contract: Contract, observations: int) -> Self:
+        """A replay costs no more than confirming each observation that is not a control."""
+        worst = conclusion_cost(contract, -(-observations // 3), 0)
+        return cls(name=contract.name, bundle=bundle, worst=(worst.evaluations, worst.cpu_ms, worst.gpu_ms))
+
+    @property
+    def affinity(self) -> str:
+        return ""
+
+    def worst_case(self) -> Cost:
+        return Cost(*self.worst)
+
+
+JobSpec = SearchJob | BuildJob | ReplayJob
+_SPECS: TypeAdapter[JobSpec] = TypeAdapter(
+    Annotated[JobSpec, Field(discriminator="kind")], config={"defer_build": True}
+)
+
+
+def to_ledger(spec: JobSpec) -> Job:
+    return Job(spec.kind, spec.name, spec.model_dump_json(), spec.worst_case(), spec.affinity)
+
+
+def from_ledger(job: Job) -> JobSpec:
+    return _SPECS.validate_json(job.spec)

@@ -1,0 +1,119 @@
+"""The command as a user runs it: what it prints, where it listens, and what it leaves behind."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+DEMO = Path(__file__).parents[2] / "examples" / "fever" / "contract.toml"
+X = '[inputs]\nx = { type = "float", min = 0.0, max = 1.0 }\n'
+ENDLESS = X + "[budget]\nevaluations = 1_000_000_000\nseconds = 250\ncall_seconds = 250"
+
+
+class Command:
+    """All that it starts can be found again: by a variable, or for the targets by their folder."""
+
+    def __init__(self, tmp_path, *arguments, before=()):
+        self.mark, self.temp = uuid.uuid4().hex, tmp_path / "temp"
+        self.temp.mkdir(exist_ok=True)
+        self.process = subprocess.Popen(
+            [*before, sys.executable, "-P", "-m", "reproof", *map(str, arguments)],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            cwd=tmp_path,
+            env=os.environ | {"TEST_MARK": self.mark, "TMPDIR": str(self.temp)},
+            start_new_session=True,
+        )
+        self.seen = set()
+
+    def wait_for(self, words):
+        assert any(words in line for line in self.process.stderr)
+        self.seen |= set(psutil.Process(self.process.pid).children(recursive=True))
+
+    def finish(self):
+        self.out, self.err = self.process.communicate()
+        return self.process.returncode
+
+    def running(self):
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                ours = process in self.seen or process.environ().get("TEST_MARK") == self.mark
+                if process.status() != psutil.STATUS_ZOMBIE and (ours or process.cwd().startswith(str(self.temp))):
+                    found.append(process.cmdline())
+        return found
+
+
+def test_json_is_one_line_for_each_file_and_the_highest_status(tmp_path, write_contract):
+    noisy = write_contract("def f(x):\n    print('noise')\n    return x", X)
+    # Nothing in the user's folder may be imported in place of a library.
+    (tmp_path / "numpy.py").write_text("raise SystemExit('imported')")
+    command = Command(tmp_path, "run", DEMO, noisy, "--json", "--evaluations", 600)
+    assert command.finish() == 1
+    demo, other = map(json.loads, command.out.splitlines())
+    assert (demo["name"], demo["verdict"], other["verdict"]) == ("probe-fever-threshold", "witness", "no_witness")
+    assert demo["first_witness_at"] <= demo["evaluations"] <= other["evaluations"] == 600
+    assert (demo["witnesses"][0]["old"] > 38.3) != (demo["witnesses"][0]["new"] > 38.3)
+    assert "searching" in command.err
+    assert not command.running() and not list(command.temp.iterdir())
+
+    replay = Command(tmp_path, "replay", demo["bundle"])
+    assert replay.finish() == 0 and "witness recurs" in replay.out
+
+
+def test_one_wrong_file_stops_all_before_anything_starts(tmp_path):
+    (wrong := tmp_path / "wrong.toml").write_text(DEMO.read_text().replace("[budget]", "[budgets]"))
+    command = Command(tmp_path, "run", DEMO, wrong, "--json", before=["env", "PYTHONPROFILEIMPORTTIME=1"])
+    assert command.finish() == 2 and not command.out
+    assert "wrong.toml: budgets: unknown key; did you mean 'budget'?" in command.err
+    assert not any(line.endswith("| ray") for line in command.err.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("stage", "pause", "number"),
+    [("starting", 1.0, signal.SIGINT), ("searching", 0.5, signal.SIGINT), ("searching", 0.5, signal.SIGTERM)],
+)
+def test_an_interrupt_is_incomplete_and_leaves_nothing(tmp_path, write_contract, stage, pause, number):
+    command = Command(tmp_path, "run", write_contract("def f(x):\n    while True: pass", ENDLESS), "--json")
+    command.wait_for(stage)
+    time.sleep(pause)
+    os.killpg(command.process.pid, number)
+    assert command.finish() == 3
+    assert json.loads(command.out)["cause"].startswith("cancelled")
+    assert "Traceback" not in command.err
+    assert not command.running() and not list(command.temp.iterdir())
+
+
+def test_it_listens_on_loopback_alone_and_nothing_outlives_even_sigkill(tmp_path, write_contract):
+    command = Command(tmp_path, "run", write_contract("def f(x):\n    while True: pass", ENDLESS))
+    command.wait_for("searching")
+    addresses = set()
+    for process in command.seen | {psutil.Process(command.process.pid)}:
+        with suppress(psutil.NoSuchProcess):
+            addresses |= {end.ip for socket in process.net_connections() for end in (socket.laddr, socket.raddr) if end}
+    command.process.kill()
+    assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    deadline = time.monotonic() + 30
+    while command.running() and time.monotonic() < deadline:
+        time.sleep(0.2)
+    assert not command.running() and not list(command.temp.iterdir())
+    command.finish()
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
+def test_with_images_built_it_contacts_nothing_outside(tmp_path):
+    assert Command(tmp_path, "build", DEMO).finish() == 0
+    trace = ["strace", "-f", "--seccomp-bpf", "-qq", "-e", "trace=connect,sendto,bind", "-o", tmp_path / "calls"]
+    assert Command(tmp_path, "run", DEMO, before=trace).finish() == 1
+    calls = [line for line in (tmp_path / "calls").read_text().splitlines() if "sa_family=AF_INET" in line]
+    assert calls and not [line for line in calls if "127.0.0.1" not in line and '"::1"' not in line]

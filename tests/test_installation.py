@@ -1,0 +1,49 @@
+"""The demo outside the checkout, installed as users install it."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+ROOT = Path(__file__).parents[1]
+
+
+def call(*command, cwd):
+    subprocess.run(list(map(str, command)), cwd=cwd, check=True)
+
+
+@pytest.fixture
+def source(tmp_path):
+    """A repository that holds the work tree as it is now."""
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "tests", "benchmarks")
+    shutil.copytree(ROOT, folder := tmp_path / "source", symlinks=True, ignore=ignored)
+    return folder
+
+
+def wheel(source):
+    call(find_uv_bin(), "build", "-q", "--python", sys.executable, "--out-dir", source.parent, cwd=source)
+    return next(source.parent.glob("*.whl"))
+
+
+def git_url(source):
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
+    for step in (["init", "-q"], ["add", "."], ["-c", "user.name=t", "-c", "user.email=t@test", "commit", "-qm", "t"]):
+        call("git", *step, cwd=source)
+    return f"reproof @ git+{source.as_uri()}"
+
+
+@pytest.mark.parametrize("package", [wheel, git_url])
+def test_the_demo_finds_its_witness_from(package, source, tmp_path):
+    requirement, venv = package(source), tmp_path / "venv"
+    call(find_uv_bin(), "venv", "-q", "--python", sys.executable, venv, cwd=tmp_path)
+    call(find_uv_bin(), "pip", "install", "-q", "-p", venv, "-c", source / "constraints.txt", requirement, cwd=tmp_path)
+    shutil.copytree(source / "examples" / "fever", folder := tmp_path / "my work é")
+    shutil.rmtree(source)
+    run = subprocess.run([venv / "bin" / "reproof", "run", "contract.toml", "--json"], cwd=folder, capture_output=True)
+    assert run.returncode == 1, run.stderr
+    assert json.loads(run.stdout)["verdict"] == "witness"
