@@ -6,10 +6,12 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
 
 from reproof.core.digests import PATTERN
+from reproof.core.errors import InputError, ReproofError
 from reproof.core.home import home
 
 
@@ -20,7 +22,20 @@ class Store(Protocol):
         """When this returns the file is durable. A reader never sees a part of it, and putting twice is harmless."""
 
     def local(self, project: str, digest: str) -> AbstractContextManager[Path]:
-        """The file on this machine, to read within the block. Raises FileNotFoundError."""
+        """The file on this machine, to read within the block. Raises FileNotFoundError.
+
+        Both methods raise another OSError when the store cannot be used.
+        """
+
+
+class StoreUnavailable(ReproofError, OSError):
+    """The store cannot be reached, or refuses. The text names it and gives the cause."""
+
+
+def object_name(project: str, digest: str) -> str:
+    if not re.fullmatch(PATTERN, digest) or not re.fullmatch(r"\w[\w.-]*", project):
+        raise FileNotFoundError(digest)
+    return f"{project}/{digest}.zip"
 
 
 class FolderStore:
@@ -28,9 +43,7 @@ class FolderStore:
         self._folder = folder
 
     def path(self, project: str, digest: str) -> Path:
-        if not re.fullmatch(PATTERN, digest) or not re.fullmatch(r"\w[\w.-]*", project):
-            raise FileNotFoundError(digest)
-        return self._folder / project / f"{digest}.zip"
+        return self._folder / object_name(project, digest)
 
     def put(self, project: str, digest: str, file: Path) -> None:
         path = self.path(project, digest)
@@ -47,3 +60,22 @@ class FolderStore:
 
 def local_store() -> FolderStore:
     return FolderStore(home() / "evidence")
+
+
+def open_store(url: str | None) -> Store:
+    """The store in a folder or at `s3://bucket/prefix`; by default the folder `evidence` in Reproof's data folder.
+
+    Nothing is contacted yet. Wrong settings raise `InputError`.
+    """
+    if not url:
+        return local_store()
+    scheme, separator, location = url.partition("://")
+    if not separator:
+        return FolderStore(Path(url).expanduser().absolute())
+    if scheme != "s3":
+        raise InputError(f"evidence store: {scheme}:// is not supported; give a folder, or s3://bucket/prefix")
+    if not find_spec("obstore"):
+        raise InputError("evidence store: S3 needs an extra package; install reproof[s3]")
+    from reproof.cluster.buckets import BucketStore
+
+    return BucketStore(location)

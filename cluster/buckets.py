@@ -1,0 +1,81 @@
+"""The evidence store in an S3 bucket. AWS's own variables give the endpoint, the region and the keys."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
+
+from reproof.cluster.stores import StoreUnavailable, object_name
+from reproof.core.blobs import CHUNK_BYTES
+from reproof.core.errors import InputError
+
+# With all of one group set, the S3 library uses that group. With none, it would ask the cloud's metadata address.
+_CREDENTIALS = (
+    ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+    ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
+)
+_MACHINE_ROLE = "REPROOF_S3_MACHINE_ROLE"
+
+
+class BucketStore:
+    def __init__(self, location: str) -> None:
+        """`location` is `bucket` or `bucket/prefix`."""
+        bucket, _, prefix = location.partition("/")
+        if not re.fullmatch(r"[\w.-]+", bucket):
+            raise InputError("evidence store: write s3://bucket/prefix, and put any keys in AWS's variables")
+        self._url = f"s3://{location}"
+        named = any(all(map(os.environ.get, group)) for group in _CREDENTIALS)
+        if not named and os.environ.get(_MACHINE_ROLE, "").lower() not in ("1", "true"):
+            raise InputError(
+                f"evidence store {self._url}: no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or set "
+                f"{_MACHINE_ROLE}=true to ask the cloud's metadata service for this machine's or container's role"
+            )
+        endpoints = (os.environ.get(name, "") for name in ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"))
+        try:
+            self._bucket = S3Store(
+                bucket,
+                prefix=prefix.strip("/") or None,
+                client_options={
+                    "allow_http": any(endpoint.startswith("http://") for endpoint in endpoints),
+                    # By default a whole transfer has 30 seconds, however large. It is silence that should end one.
+                    "timeout": timedelta(hours=1),
+                    "read_timeout": timedelta(seconds=60),
+                },
+                # A short outage is ridden out here. After a longer one, the caller tries again.
+                retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=15)},
+            )
+        except (BaseError, ValueError) as error:
+            raise InputError(f"evidence store {self._url}: {_cause(error)}") from None
+
+    def put(self, project: str, digest: str, file: Path) -> None:
+        name = object_name(project, digest)
+        with file.open("rb") as content, self._reaching(missing=StoreUnavailable):
+            self._bucket.put(name, content, chunk_size=CHUNK_BYTES, max_concurrency=2)
+
+    @contextmanager
+    def local(self, project: str, digest: str) -> Iterator[Path]:
+        name = object_name(project, digest)
+        with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
+            path = Path(scratch, Path(name).name)
+            with path.open("wb") as copy, self._reaching(missing=FileNotFoundError):
+                copy.writelines(self._bucket.get(name).stream(1 << 20))
+            yield path
+
+    @contextmanager
+    def _reaching(self, missing: type[OSError]) -> Iterator[None]:
+        try:
+            yield
+        except (BaseError, FileNotFoundError) as error:
+            absent = isinstance(error, FileNotFoundError) and "NoSuchBucket" not in str(error)
+            raise (missing if absent else StoreUnavailable)(f"evidence store {self._url}: {_cause(error)}") from None
+
+
+def _cause(error: Exception) -> str:
+    """The library follows its sentence with a dump of its own structures."""
+    return str(error).partition("\n\nDebug source")[0]
