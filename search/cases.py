@@ -1,7 +1,7 @@
 """Describe single observations for a report."""
 
 import math
-from decimal import Decimal, Inexact, localcontext
+from decimal import Context, Inexact
 from fractions import Fraction
 from typing import Any
 
@@ -28,9 +28,9 @@ def plain(value: Any) -> Any:
     if isinstance(value, Fraction | int) and max(abs(value.numerator), value.denominator).bit_length() > 10_000:
         return f"{value.numerator:#x}/{value.denominator:#x}"  # Python refuses to write so many decimal digits.
     if isinstance(value, Fraction):
-        with localcontext(prec=100) as context:
-            quotient = Decimal(value.numerator) / value.denominator
-            return str(value if context.flags[Inexact] else quotient)
+        context = Context(prec=100, flags=[], traps=[])
+        quotient = context.divide(value.numerator, value.denominator)
+        return str(value if context.flags[Inexact] else quotient)
     return repr(value) if isinstance(value, complex) else value
 
 
@@ -71,13 +71,14 @@ def describe_instability(search: Search, unstable: Unstable) -> Instability:
 
 
 def _difference(search: Search, old: Results, new: Results) -> Difference | None:
+    old, new = map(search.judge.tolerances.compared, (old, new))
     if (cell := search.judge.tolerances.worst_cell(old, new)) is None:
         return None
     a, b = old.cell(cell), new.cell(cell)
     fields: dict[str, Any] = {"where": old.layout(0).locate(cell), "old": plain(a), "new": plain(b)}
     narrower = max(int(old.kinds[cell]), int(new.kinds[cell]))
-    if narrower <= Kind.EXACT and all(abs(value) < 1e308 for value in (a, b)):
-        fields["absolute"] = float(abs(a - b))
+    if narrower <= Kind.EXACT and all(abs(part) < 2.0**1022 for v in (a, b) for part in (v.real, v.imag)):
+        fields["absolute"] = math.hypot(Fraction(a.real) - Fraction(b.real), a.imag - b.imag)
         if precision := _PRECISIONS.get(narrower):
             fields["precision"] = precision
             largest = float(np.finfo(precision).max)

@@ -128,6 +128,20 @@ def build(
 
 
 @app.command()
+def init(
+    target: Annotated[str, typer.Argument(metavar="FILE.py:FUNCTION", help="Or package.module:function.")],
+    output: Annotated[str, typer.Option("--output", "-o", help="A new .toml file, or - to print.")] = "contract.toml",
+) -> None:
+    """Draft a contract from a function's type annotations. The function is read, never run."""
+    from reproof.search.contracts.drafts import draft_text, write_draft
+
+    if output == "-":
+        typer.echo(draft_text(target).encode(), nl=False)
+    else:
+        typer.echo(write_draft(target, Path(output)))
+
+
+@app.command()
 def schema() -> None:
     """Print the JSON Schema of a contract."""
     from reproof.search.contracts.model import json_schema

@@ -2,9 +2,12 @@
 
 import difflib
 import json
+import os
 import re
 import tomllib
+import warnings
 from collections.abc import Callable, Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,17 +15,32 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from reproof.core.errors import InputError
+from reproof.core.specs import without_credentials
 
 MAX_BYTES = 4 << 20
-MAX_ITEMS = 2_000_000
+MAX_ITEMS = 1_000_000
+MAX_DEPTH = 64
+MAX_PROBLEMS = 20
 M = TypeVar("M", bound=BaseModel)
 Problem = tuple[str, str]
 """A field, and what is wrong with it and how to fix it."""
 
 
 def refuse(origin: object, problems: Iterable[Problem]) -> None:
-    if lines := [": ".join(filter(None, (str(origin), field, text))) for field, text in problems]:
-        raise InputError("\n".join(dict.fromkeys(lines[:20])))
+    lines = [
+        ": ".join(map(_tidy, filter(None, (str(origin), field, text))))
+        for field, text in islice(problems, MAX_PROBLEMS)
+    ]
+    if lines:
+        raise InputError("\n".join(dict.fromkeys(lines))) from None
+
+
+def _tidy(text: str) -> str:
+    """The user's words may hold credentials or control characters, or run to any length."""
+    # A password may hold an unescaped slash, so more goes than a well-formed URL would need.
+    text = re.sub(r"(?<=://)[^\s:@]{0,200}:\S{0,2000}@", "", without_credentials(text))
+    text = text if len(text) <= 600 else f"{text[:300]} ... {text[-300:]}"
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:
@@ -33,7 +51,7 @@ def suggest(word: object, choices: Iterable[str]) -> str:
 
 def read_document(path: Path) -> Any:
     parse = _PARSERS.get(path.suffix.lower())
-    if path.is_dir():
+    if os.path.isdir(path):
         raise InputError(f"{path}: this is a folder; name the file in it")
     if parse is None:
         raise InputError(f"{path}: the format is not known; name the file .toml, .yaml or .json")
@@ -43,7 +61,9 @@ def read_document(path: Path) -> Any:
         text = path.read_text(encoding="utf-8-sig")
         if "\0" in text:
             raise UnicodeError
-        return parse(text)
+        document = parse(text)
+        _check_size(document, _children)
+        return document
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}; check the path") from None
     except UnicodeError:
@@ -51,7 +71,26 @@ def read_document(path: Path) -> Any:
     except RecursionError:
         raise InputError(f"{path}: the file is nested too deeply; flatten it") from None
     except ValueError as error:
-        raise InputError(f"{path}: not valid {path.suffix[1:].upper()}: {error}; correct the syntax") from None
+        raise InputError(f"{path}: not valid {path.suffix[1:].upper()}: {_tidy(str(error))}; correct it") from None
+
+
+def _check_size(root: Any, children: Callable[[Any], Iterable[Any]]) -> None:
+    level, items = [root], 0
+    for _ in range(MAX_DEPTH):
+        level = list(islice((child for item in level for child in children(item)), MAX_ITEMS + 1))
+        if (items := items + len(level)) > MAX_ITEMS:
+            raise ValueError(f"it expands to more than {MAX_ITEMS:,} items")
+    if level:
+        raise RecursionError
+
+
+def _children(item: Any) -> Iterable[Any]:
+    """What an item holds. Raises ValueError for one that could not be printed."""
+    if isinstance(item, int) and item.bit_length() > 4096:
+        raise ValueError("an integer has more than 4,096 bits")
+    if isinstance(item, str) and not item.isascii() and re.search("[\ud800-\udfff]", item):
+        raise ValueError("an escape stands for half of a character")
+    return [*item, *item.values()] if isinstance(item, dict) else item if isinstance(item, list | tuple | set) else ()
 
 
 def _json(text: str) -> Any:
@@ -71,18 +110,24 @@ def _yaml(text: str) -> Any:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
+    def children(node: Any) -> Iterable[Any]:
+        inner = getattr(node, "value", node)
+        return inner if isinstance(inner, list | tuple) else ()
+
+    yaml = YAML(typ="safe", pure=True)
     try:
-        document = YAML(typ="safe", pure=True).load(text)
+        # Its warnings quote the file.
+        with warnings.catch_warnings(action="ignore"):
+            node = yaml.compose(text)
+            # Aliases let a small file stand for an endless one, so the size is checked before anything is built.
+            _check_size(node, children)
+            return None if node is None else yaml.constructor.construct_document(node)
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        raise ValueError(f"{getattr(error, 'problem', error)}{f' (at line {mark.line + 1})' if mark else ''}") from None
-    # Aliases let a small file stand for an endless one.
-    items = [document]
-    for item in items:
-        items += item.values() if isinstance(item, dict) else item if isinstance(item, list) else ()
-        if len(items) > MAX_ITEMS:
-            raise ValueError(f"its aliases expand to more than {MAX_ITEMS:,} items")
-    return document
+        cause = str(getattr(error, "problem", None) or error).partition(" with value ")[0].partition("\n")[0]
+        raise ValueError(cause + (f" (at line {mark.line + 1})" if mark else "")) from None
+    except (TypeError, LookupError, AssertionError, OverflowError):
+        raise ValueError("a key, a tag or a directive cannot be understood") from None
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {".toml": tomllib.loads, ".json": _json, ".yaml": _yaml, ".yml": _yaml}
@@ -95,7 +140,11 @@ def validate(model: type[M], document: Any, origin: object) -> M:
         schema = model.model_json_schema()
         # An unknown key is usually the reason for a missing one, so it comes first.
         details = sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
-        refuse(origin, (_explain(detail, schema) for detail in details))
+        # Each member of a union complains of the same field, and the first is the usual one.
+        problems: dict[str, str] = {}
+        for detail in details[: 10 * MAX_PROBLEMS]:
+            problems.setdefault(*_explain(detail, schema))
+        refuse(origin, problems.items())
         raise
 
 
@@ -104,6 +153,8 @@ def _explain(detail: ErrorDetails, root: dict[str, Any]) -> Problem:
     context, given = detail.get("ctx", {}), detail["input"]
     about = " ".join(schema.get("description", "").split())
     match detail["type"]:
+        case "extra_forbidden" if detail["loc"][-1] in root.get("properties", ()):
+            return field, "unknown key here; move it to the top level, which in TOML is above the first [table]"
         case "extra_forbidden":
             return field, f"unknown key; {suggest(detail['loc'][-1], parent.get('properties', ()))}"
         case "missing":
@@ -119,11 +170,16 @@ def _explain(detail: ErrorDetails, root: dict[str, Any]) -> Problem:
             wanted = "should be a table of keys and values"
         case "tuple_type":
             wanted = "should be a list, in square brackets"
+        case "string_type" | "invalid-json-value" if not isinstance(given, dict | list | None):
+            return field, f"should be text, but is read as {given!r:.80}; put it in quotes"
         case "recursion_loop":
             return field, "nested too deeply; flatten it"
         case _:
             wanted = re.sub(r"^(Input|String|Tuple|Dictionary) | after validation.*|, unable.*", "", detail["msg"])
-    return field, f"{wanted}, but is {'empty' if given is None else repr(given)[:80]}; change it. {about}".rstrip()
+    return (
+        field,
+        f"{wanted}, but is {'empty' if given is None else _tidy(repr(given))[:80]}; change it. {about}".rstrip(),
+    )
 
 
 def _follow(location: tuple[int | str, ...], root: dict[str, Any]) -> tuple[str, dict[str, Any], dict[str, Any]]:
@@ -140,7 +196,7 @@ def _follow(location: tuple[int | str, ...], root: dict[str, Any]) -> tuple[str,
         if step in (tags := schema.get("discriminator", {}).get("mapping", {})):
             schema = resolve({"$ref": tags[step]})
             continue
-        if step == "[key]" or (schema.get("anyOf") and not {"type", "oneOf"} & schema.keys()):
+        if step == "[key]" or not {"type", "oneOf"} & schema.keys():
             break  # Pydantic's own names for a key and for the members of a union.
         field += f"[{step}]" if isinstance(step, int) else f".{step}" if field else step
         others = schema.get("items") or schema.get("additionalProperties")

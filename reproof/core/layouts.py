@@ -2,10 +2,16 @@
 
 import json
 import math
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from typing import Any
+
+# Far more than a runner sends. They bound what building a value can cost, whatever a layout claims.
+MAX_ITEMS = 1 << 24
+MAX_DEPTH = 100
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,9 @@ class Branch:
             start += child.size
 
     def child(self, key: str | int) -> "tuple[int, Layout] | None":
-        if isinstance(key, int) and isinstance(self.keys, range) and key < 0:
+        if isinstance(self.keys, tuple):
+            key = str(key)
+        elif isinstance(key, int) and key < 0:
             key += len(self.keys)
         return next(((start, child) for name, start, child in self.entries() if name == key), None)
 
@@ -76,15 +84,45 @@ Layout = Grid | Branch
 @lru_cache(maxsize=4096)
 def parse_layout(text: str) -> Layout:
     """A layout from the JSON that the runner writes. Equal layouts have equal text."""
-    return _parse(json.loads(text))
+    try:
+        return _parse(json.loads(text), MAX_DEPTH)
+    except RecursionError:
+        raise ValueError("not a layout") from None
 
 
-def _parse(item: Any) -> Layout:
+def _parse(item: Any, depth: int) -> Layout:
     match item:
+        case _ if depth < 0:
+            pass
         case ["dict", [*keys], [*children]] if len(keys) == len(children) and all(isinstance(k, str) for k in keys):
-            return Branch(tuple(keys), tuple(map(_parse, children)))
+            return Branch(tuple(keys), tuple(_parse(child, depth - 1) for child in children))
         case ["list", [], [*children]]:
-            return Branch(range(len(children)), tuple(map(_parse, children)))
-        case [*shape] if all(type(size) is int and 0 <= size < 1 << 31 for size in shape):
-            return Grid(tuple(shape))
-    raise ValueError("not a layout")
+            return Branch(range(len(children)), tuple(_parse(child, depth - 1) for child in children))
+        case [*shape] if len(shape) <= depth and all(type(size) is int and 0 <= size < 1 << 31 for size in shape):
+            if max(accumulate(shape, operator.mul, initial=1)) <= MAX_ITEMS:
+                return Grid(tuple(shape))
+    raise ValueError(f"a result's layout is malformed, deeper than {MAX_DEPTH} or larger than {MAX_ITEMS:,}")
+
+
+def keyed(layout: Layout, prefix: str = "", offset: int = 0) -> Iterator[tuple[str, int, int]]:
+    """The dotted path, first cell and size of each dict entry, outer ones first. Lists add nothing to a path."""
+    for key, start, child in layout.entries() if isinstance(layout, Branch) else ():
+        if isinstance(key, str):
+            yield prefix + key, offset + start, child.size
+        yield from keyed(child, f"{prefix}{key}." if isinstance(key, str) else prefix, offset + start)
+
+
+@lru_cache(maxsize=4096)
+def without(text: str, paths: frozenset[str]) -> str:
+    """The text of a layout that lacks the entries with these dotted paths."""
+
+    def prune(item: Any, prefix: str) -> Any:
+        match item:
+            case ["dict", keys, children]:
+                kept = [pair for pair in zip(keys, children, strict=True) if prefix + pair[0] not in paths]
+                return ["dict", [key for key, _ in kept], [prune(child, f"{prefix}{key}.") for key, child in kept]]
+            case ["list", _, children]:
+                return ["list", [], [prune(child, prefix) for child in children]]
+        return item
+
+    return json.dumps(prune(json.loads(text), ""))

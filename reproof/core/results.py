@@ -1,5 +1,6 @@
 """What an environment answered for a batch, in typed, bit-exact columns."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -10,7 +11,9 @@ from typing import Any, Self
 import numpy as np
 
 from reproof.core.arrays import Floats, Ints, spans
-from reproof.core.layouts import Layout, parse_layout
+from reproof.core.layouts import Layout, keyed, parse_layout, without
+
+_RATIO = re.compile("-?[0-9a-f]+/[1-9a-f][0-9a-f]*")
 
 
 class Status(IntEnum):
@@ -64,6 +67,7 @@ class Results:
             and len(kinds) == len(cells) == results.sizes.sum()
             and len(imaginary) == np.count_nonzero(kinds == Kind.COMPLEX)
             and _within(cells[results.is_text], len(texts))
+            and (not texts or all(_RATIO.fullmatch(texts[at]) for at in set(cells[kinds == Kind.EXACT].tolist())))
         ):
             raise ValueError("the columns do not fit together")
         return results
@@ -150,6 +154,29 @@ class Results:
         imaginary = self.imaginary_parts[where][kinds == Kind.COMPLEX] if len(self.imaginary) else self.imaginary
         used = tuple(self.layouts[i] for i in layouts), tuple(self.texts[i] for i in texts)
         return Results(self.statuses[rows], ids, used[0], kinds, cells, imaginary, used[1])
+
+    def without(self, paths: frozenset[str]) -> "Results":
+        """The same results, less the dict entries with these dotted paths."""
+        masks = [np.ones(parse_layout(text).size, bool) for text in self.layouts]
+        for mask, text in zip(masks, self.layouts, strict=True):
+            for path, start, size in keyed(parse_layout(text)):
+                mask[start : start + size] &= path not in paths
+        kept = np.concatenate(masks)[spans(np.cumsum([0, *map(len, masks)])[self.layout_ids], self.sizes)]
+        layouts: dict[str, int] = {}
+        ids = _positions([without(text, paths) for text in self.layouts], layouts)[self.layout_ids]
+        imaginary = self.imaginary[kept[self.kinds == Kind.COMPLEX]]
+        return Results(self.statuses, ids, tuple(layouts), self.kinds[kept], self.cells[kept], imaginary, self.texts)
+
+    def objects(self, positions: Ints) -> Any:
+        """An array of what `cell` gives for each position."""
+        kinds, cells, objects = self.kinds[positions], self.cells[positions], self.numbers[positions].astype(object)
+        objects[kinds == Kind.INT] = cells[kinds == Kind.INT]
+        objects[kinds == Kind.BOOL] = cells[kinds == Kind.BOOL] != 0
+        objects[kinds == Kind.TEXT] = np.array(self.texts, object)[cells[kinds == Kind.TEXT]]
+        objects[kinds == Kind.NONE] = None
+        rare = (kinds == Kind.COMPLEX) | (kinds == Kind.EXACT)
+        objects[rare] = np.fromiter(map(self.cell, positions[rare]), object)
+        return objects
 
     def layout(self, row: int) -> Layout:
         return parse_layout(self.layouts[self.layout_ids[row]])

@@ -1,13 +1,41 @@
 """The input types that a contract can declare."""
 
+import re
 import string
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, FiniteFloat, JsonValue, StrictInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, JsonValue, StrictInt, model_validator
 
 from reproof.core.models import Model
 
-Size = Annotated[StrictInt, Field(ge=0)]
+MAX_WIDTH = 500_000
+"""How many values one input may hold."""
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"should be a number, but is {str(value).lower()}; change it")
+    return value
+
+
+def _whole(value: Any) -> Any:
+    if isinstance(value, float) and abs(value) >= 1 << 53 and value % 1 == 0:
+        raise ValueError(f"a float as large as {value} may have been rounded; write all the digits of the integer")
+    return _not_boolean(value)
+
+
+def _alphabet(text: str) -> str:
+    if found := re.search("[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]", text):
+        raise ValueError(f"{found[0]!r} is three characters, not a range; write each one out, and put - last")
+    return text
+
+
+# Pydantic would read true as 1. It stands last in an annotation, so that bounds before it reach the JSON Schema.
+NUMBER, WHOLE = BeforeValidator(_not_boolean), BeforeValidator(_whole)
+Real = Annotated[FiniteFloat, NUMBER]
+Positive = Annotated[FiniteFloat, Field(gt=0), NUMBER]
+Size = Annotated[StrictInt, Field(ge=0, le=MAX_WIDTH)]
+PRINTABLE = string.ascii_letters + string.digits + " " + string.punctuation
 DType = Literal[
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
     "float16", "float32", "float64", "complex64", "complex128",
@@ -26,7 +54,7 @@ class Range(Model):
 
 
 class Reals(Range):
-    step: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    step: Positive | None = None
     """Values are min, min + step, and so on, each the float nearest to that decimal."""
     nan: bool = False
     """NaN is a valid value too."""
@@ -36,9 +64,9 @@ class Reals(Range):
 
 class FloatInput(Reals):
     type: Literal["float"]
-    min: FiniteFloat
+    min: Real
     """The lowest valid value."""
-    max: FiniteFloat
+    max: Real
     """The highest valid value."""
 
     @model_validator(mode="after")
@@ -49,11 +77,11 @@ class FloatInput(Reals):
 
 class IntInput(Range):
     type: Literal["int"]
-    min: int
+    min: Annotated[int, WHOLE]
     """The lowest valid value."""
-    max: int
+    max: Annotated[int, WHOLE]
     """The highest valid value."""
-    step: Annotated[int, Field(gt=0, lt=1 << 63)] = 1
+    step: Annotated[int, Field(gt=0, lt=1 << 63), WHOLE] = 1
     """Values are min, min + step, and so on."""
 
     @model_validator(mode="after")
@@ -95,7 +123,7 @@ class Sized(Model):
 
 class TextInput(Sized):
     type: Literal["text"]
-    alphabet: Annotated[str, Field(min_length=1)] = string.ascii_letters + string.digits + " " + string.punctuation
+    alphabet: Annotated[str, Field(min_length=1), AfterValidator(_alphabet)] = PRINTABLE
     """The valid characters, simplest first. The default is printable ASCII."""
 
 
@@ -126,9 +154,9 @@ class ArrayInput(Reals):
     dtype: DType = "float64"
     shape: Annotated[tuple[Size | str, ...], Field(min_length=1, max_length=8)]
     """Each dimension is a number, or the name of one under `lengths`."""
-    min: StrictInt | FiniteFloat | None = None
+    min: Annotated[StrictInt | FiniteFloat | None, NUMBER] = None
     """The lowest valid element (of each part, if complex). For integers the default is the dtype's own limit."""
-    max: StrictInt | FiniteFloat | None = None
+    max: Annotated[StrictInt | FiniteFloat | None, NUMBER] = None
     """The highest valid element."""
 
     @model_validator(mode="after")
@@ -138,6 +166,10 @@ class ArrayInput(Reals):
             raise ValueError(f"an array of {self.dtype} has no natural bounds; add min and max")
         if not real and (self.nan or self.infinity):
             raise ValueError(f"{self.dtype} holds neither NaN nor infinity; use a float dtype")
+        if self.dtype == "bool" and (self.min, self.max, self.step, self.scale) != (None, None, None, "linear"):
+            raise ValueError("an array of bool has no bounds, step or scale; remove them")
+        for bound in () if real else (self.min, self.max):
+            _whole(bound)
         return self
 
 

@@ -8,19 +8,24 @@ from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, FiniteFlo
 
 from reproof.core.models import Model
 from reproof.core.specs import EnvironmentSpec
-from reproof.search.contracts.inputs import Input, SharedLength
+from reproof.search.contracts.inputs import NUMBER, WHOLE, Input, Positive, SharedLength
 from reproof.search.outcomes.expressions import Expression
 
 DEFAULT_RTOL = 1e-6
-Tolerance = Annotated[FiniteFloat, Field(ge=0)]
-Seconds = Annotated[FiniteFloat, Field(gt=0)]
+Tolerance = Annotated[FiniteFloat, Field(ge=0), NUMBER]
 
 
-def _reference(text: str) -> str:
+def check_reference(text: str) -> str:
     place, _, function = text.rpartition(":")
     names = function.split(".") + ([] if place.endswith(".py") else place.split("."))
     if not all(name.isidentifier() for name in names):
         raise ValueError(f'{text!r} names no function; write "file.py:function" or "package.module:function"')
+    return text
+
+
+def _location(text: str) -> str:
+    if not text or "\0" in text:
+        raise ValueError("this is not a path; give one relative to the contract")
     return text
 
 
@@ -41,9 +46,10 @@ def _decision(decision: Any) -> Any:
 
 
 def _memory(size: Any) -> Any:
-    if isinstance(size, int | float) and size < 1 << 24:
-        raise ValueError(f'{size} would be bytes; give the unit, as in "4 GiB"')
-    return size
+    # Pydantic alone reads "4,5 GiB" as 4 bytes, and ignores whatever follows the unit.
+    if not re.fullmatch(r"[0-9]{8,15}|[0-9]{1,6}(\.[0-9]+)? ?[MGT]i?B?", text := str(size).strip(), re.IGNORECASE):
+        raise ValueError('this is not an amount of memory; give a number and a unit, as in "4 GiB" or "512 MB"')
+    return text + "B" if text[-1] in "iI" else text
 
 
 def _sha256(text: str) -> str:
@@ -52,7 +58,8 @@ def _sha256(text: str) -> str:
     return text
 
 
-Reference = Annotated[str, AfterValidator(_reference)]
+Reference = Annotated[str, AfterValidator(check_reference)]
+Location = Annotated[str, AfterValidator(_location)]
 Argument = Annotated[str, AfterValidator(_argument)]
 
 
@@ -69,7 +76,7 @@ class KeyTolerance(Model):
     atol: Tolerance = 0.0
     """Absolute tolerance for this key."""
     ignore: bool = False
-    """This key's values are not compared."""
+    """This key is not compared: neither its values, nor its shape, nor whether it is there."""
 
 
 class Outcome(Model):
@@ -88,8 +95,14 @@ class Outcome(Model):
     def _check(self) -> Self:
         if self.decision and (self.rtol is not None or self.atol is not None or self.keys):
             raise ValueError("a decision is given beside tolerances; keep one or the other")
-        if not self.decision and self.ties != "as_written":
-            raise ValueError("ties is given without a decision; add one, or remove ties")
+        if self.ties != "as_written" and not any(Expression(text).has_threshold for text in self.decisions):
+            raise ValueError("ties needs a decision with <, <=, > or >=; add one, or remove ties")
+        ignored = tuple(f"{key}." for key, own in self.keys.items() if own.ignore)
+        for key, own in self.keys.items():
+            if own.ignore and (own.rtol or own.atol):
+                raise ValueError(f"the key {key!r} is ignored and has a tolerance; keep one or the other")
+            if not own.ignore and key.startswith(ignored):
+                raise ValueError(f"the key {key!r} lies inside one that is ignored; remove one of the two")
         return self
 
     @property
@@ -104,29 +117,29 @@ class Outcome(Model):
 
 
 class Budget(Model):
-    evaluations: Annotated[int, Field(ge=2, le=10**15)] = 20_000
+    evaluations: Annotated[int, Field(ge=2, le=10**15), WHOLE] = 20_000
     """One evaluation is one input sent to one environment, valid or not."""
-    seconds: Seconds = 60
+    seconds: Positive = 60
     """Of searching: queueing and builds do not count."""
-    call_seconds: Seconds = 10
+    call_seconds: Positive = 10
     """A call that takes longer has hung."""
-    load_seconds: Seconds = 300
+    load_seconds: Positive = 300
     """For importing the target and running `setup`."""
-    repeats: Annotated[int, Field(ge=1, le=100_000)] = 100
+    repeats: Annotated[int, Field(ge=1, le=100_000), WHOLE] = 100
     """How often each confirming process repeats a finding among other inputs."""
-    reduction: Annotated[int, Field(ge=0)] = 2000
+    reduction: Annotated[int, Field(ge=0, le=10**15), WHOLE] = 2000
     """Evaluations for simplifying a finding. They come on top of the search's, as confirmation does."""
 
 
 class Resources(Model):
     """For each side of each worker."""
 
-    cpus: Annotated[FiniteFloat, Field(ge=0.01)] = 1
-    gpus: Annotated[FiniteFloat, Field(ge=0)] = 0
+    cpus: Annotated[FiniteFloat, Field(ge=0.01), NUMBER] = 1
+    gpus: Annotated[FiniteFloat, Field(ge=0), NUMBER] = 0
     """A whole number, or a fraction of one."""
-    memory: Annotated[ByteSize, BeforeValidator(_memory)] = ByteSize(4 << 30)
+    memory: Annotated[ByteSize, Field(ge=1 << 24), BeforeValidator(_memory)] = ByteSize(4 << 30)
     """A call that takes the process past this, such as "4 GiB", is stopped."""
-    threads: Annotated[int, Field(ge=1)] = 1
+    threads: Annotated[int, Field(ge=1, le=4096), WHOLE] = 1
     """The thread count of BLAS, OpenMP and their like."""
 
     @model_validator(mode="after")
@@ -137,7 +150,7 @@ class Resources(Model):
 
 
 class DataFile(Model):
-    path: str
+    path: Location
     """Relative to the contract."""
     sha256: Annotated[str, AfterValidator(_sha256)]
     """The file's checksum, as `sha256sum` prints it."""
@@ -156,13 +169,13 @@ class Contract(Model):
     """Called once in each process with the `data` paths. A dict it returns gives further keyword arguments."""
     vectorised: bool = False
     """The target takes a column for each input and returns one result for each row."""
-    project: str | None = None
+    project: Location | None = None
     """A folder with the user's own project, to build and install on each side that names no other."""
-    files: tuple[str, ...] = ()
+    files: tuple[Location, ...] = ()
     """Glob patterns for files that the target needs beyond the modules it imports."""
     data: dict[Argument, DataFile] = Field(default_factory=dict)
     """Data files by name, bound into the bundle."""
-    hash_seed: Annotated[int, Field(ge=0, lt=1 << 31)] = 0
+    hash_seed: Annotated[int, Field(ge=0, lt=1 << 31), WHOLE] = 0
     """PYTHONHASHSEED during the search. Confirmation uses others."""
     environments: Environments
     """The tables `old` and `new`, each with `python` and `packages`."""

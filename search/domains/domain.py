@@ -11,12 +11,20 @@ from numpy.typing import NDArray
 from reproof.core.arrays import Bools, Floats, Ints
 from reproof.core.documents import suggest
 from reproof.core.protocols import Batch
-from reproof.search.contracts.inputs import ArrayInput, Input, ListInput, Reals, SharedLength, Sized, TextInput
+from reproof.search.contracts.inputs import (
+    MAX_WIDTH,
+    ArrayInput,
+    Input,
+    ListInput,
+    Reals,
+    SharedLength,
+    Sized,
+    TextInput,
+)
 from reproof.search.domains.nodes import ArrayNode, Block, Length, ListNode, Node, ScalarNode, TextNode
 from reproof.search.domains.orders import Order
 from reproof.search.domains.scalars import Choice, Float, Scalar, Stepped, Whole
 
-MAX_WIDTH = 500_000
 MAX_DEPTH = 16
 
 
@@ -41,6 +49,7 @@ class Domain:
         self.axes: list[Axis] = []
         self.texts: list[TextNode] = []
         self._orders: list[Order] = []
+        self._used: set[str] = set()
         self._shared = {name: self._block(Whole(s.min, s.max), (), True) for name, s in (lengths or {}).items()}
         self.nodes: dict[str, Node] = {}
         for name, spec in inputs.items():
@@ -48,6 +57,8 @@ class Domain:
                 self.nodes[name] = self._node(spec, ())
             except ValueError as error:
                 raise DomainError(f"inputs.{name}", str(error)) from None
+        for name in sorted(self._shared.keys() - self._used):
+            raise DomainError(f"lengths.{name}", f'no input has this length; add `length = "{name}"` to those that do')
         sizes = [block.size for block in self.blocks]
 
         def each_slot(values: list[Any]) -> NDArray[Any]:
@@ -102,17 +113,17 @@ class Domain:
             return Batch(0, ())
         return Batch(len(rows), tuple(c.tobytes() for node in self.nodes.values() for c in node.columns(rows, None)))
 
-    def column(self, rows: Ints, name: str) -> NDArray[Any]:
-        """One input's values: as floats where those are exact, else as Python objects."""
+    def column(self, rows: Ints, name: str, as_objects: bool = False) -> NDArray[Any]:
+        """One input's values: as floats where those are exact and will do, else as Python objects."""
         node = self.nodes[name]
-        if isinstance(node, ScalarNode):
-            scalar, cells = node.scalar, rows[:, node.block.start]
-            if isinstance(scalar, Choice):
-                if all(isinstance(value, int | float) and abs(value) <= 1 << 53 for value in scalar.values):
-                    return np.array(scalar.values, np.float64)[cells]
-            elif scalar.dtype.kind == "f" or max(-scalar.low, scalar.high) < 1 << 53:
-                return scalar.real(cells)
-        return np.fromiter((node.value(row, ()) for row in rows), object, len(rows))
+        if not isinstance(node, ScalarNode):
+            return np.fromiter((node.value(row, ()) for row in rows), object, len(rows))
+        scalar, cells = node.scalar, rows[:, node.block.start]
+        if isinstance(scalar, Choice):
+            exact = all(isinstance(value, int | float) and abs(value) <= 1 << 53 for value in scalar.values)
+            return np.fromiter(scalar.values, np.float64 if exact and not as_objects else object)[cells]
+        exact = scalar.dtype.kind == "f" or max(-scalar.low, scalar.high) < 1 << 53
+        return scalar.real(cells) if exact and not as_objects else scalar.wire(cells).astype(object)
 
     def values(self, row: Ints) -> dict[str, Any]:
         """An input as the user would write it."""
@@ -120,7 +131,7 @@ class Domain:
 
     def row(self, values: Mapping[str, Any]) -> Ints:
         row, stored = self.origin.copy(), dict[int, int]()
-        for name in values.keys() - self.nodes.keys():
+        for name in sorted(values.keys() - self.nodes.keys()):
             raise DomainError(name, f"there is no such input; {suggest(name, self.nodes)}")
         for name, node in self.nodes.items():
             if name not in values:
@@ -145,13 +156,14 @@ class Domain:
 
     def _length(self, size: int | str | Sized, outer: tuple[int, ...]) -> tuple[Length, Block | None]:
         if isinstance(size, Sized) and size.length is None:
-            block = self._block(Whole(size.min_length or 0, min(size.max_length or 0, MAX_WIDTH)), outer, True)
+            block = self._block(Whole(size.min_length or 0, size.max_length or 0), outer, True)
         elif isinstance(size, Sized):
             return self._length(size.length or 0, outer)
         elif isinstance(size, int):
-            block = self._block(Whole(min(size, MAX_WIDTH), min(size, MAX_WIDTH)), (), True)
+            block = self._block(Whole(size, size), (), True)
         elif size in self._shared:
             block = self._shared[size]
+            self._used.add(size)
         else:
             raise ValueError(
                 f"the length {size!r} is not declared; add `{size} = {{ min = 1, max = 10 }}` to [lengths]"
@@ -204,12 +216,23 @@ def _scalar(spec: Input, parent: ListInput | None) -> Scalar:
     if spec.type == "int":
         return Whole(spec.min, spec.max, spec.step, spec.scale == "log")
     values: list[Any] = list(spec.values) if spec.type == "choice" else [False, True]
+    if ordered and any(value != value for value in values):
+        raise ValueError("NaN has no place in a sorted or unique list; state this rule in `valid`")
     if parent and parent.unique:
-        values = [value for at, value in enumerate(values) if value not in values[:at]]
+        firsts: dict[Any, Any] = {}
+        for value in values:
+            firsts.setdefault(_hashable(value), value)
+        values = list(firsts.values())
     try:
         return Choice(sorted(values) if parent and parent.sorted else values)
     except TypeError:
         raise ValueError("these choices have no order; remove `sorted`") from None
+
+
+def _hashable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(item)) for key, item in value.items())
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
 
 
 def _real(spec: Reals, low: float, high: float, dtype: str, ordered: bool = False) -> Scalar:
@@ -224,18 +247,21 @@ def _element(spec: ArrayInput) -> Scalar:
         return Choice([False, True], "bool")
     if spec.min is not None and spec.max is not None and np.dtype(spec.dtype).kind in "fc":
         spec.check_bounds(spec.min, spec.max)
+        if max(-spec.min, spec.max) > float(np.finfo(spec.dtype).max):
+            raise ValueError(f"the bounds do not fit {spec.dtype}; narrow them")
         return _real(spec, float(spec.min), float(spec.max), str(np.finfo(spec.dtype).dtype))
     limits = np.iinfo(spec.dtype)
     low, high = limits.min if spec.min is None else spec.min, limits.max if spec.max is None else spec.max
-    if low < limits.min or high > limits.max or any(number % 1 for number in (low, high, spec.step or 1)):
+    step = spec.step or 1
+    if low < limits.min or high > limits.max or step >= 1 << 53 or any(number % 1 for number in (low, high, step)):
         raise ValueError(f"the bounds or the step do not fit {spec.dtype}; change them, or the dtype")
     spec.check_bounds(low, high)
-    return Whole(int(low), int(high), int(spec.step or 1), spec.scale == "log", spec.dtype)
+    return Whole(int(low), int(high), int(step), spec.scale == "log", spec.dtype)
 
 
 def _distinct(node: Node) -> int:
     if isinstance(node, TextNode):
-        lengths = range(node.length.shortest, node.length.longest + 1)
+        lengths = range(node.length.shortest, (node.length.shortest if node.shares_length else node.length.longest) + 1)
         return sum(len(node.alphabet) ** min(length, 32) for length in lengths)
     assert isinstance(node, ScalarNode)
     return node.scalar.last - node.scalar.first + 1

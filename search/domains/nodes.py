@@ -157,6 +157,7 @@ class TextNode(ListNode):
     def __init__(self, length: Length, own_lengths: Block | None, characters: ScalarNode) -> None:
         super().__init__(length, own_lengths, characters)
         self.characters = characters.block
+        self.shares_length = own_lengths is None
         self.alphabet: str = "".join(characters.form["values"])
         self._codes = np.array([ord(character) for character in self.alphabet], "<u4")
         self.form = {"kind": "text", "stack": False}

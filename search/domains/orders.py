@@ -1,11 +1,11 @@
 """Put sorted and unique lists in order."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from reproof.core.arrays import Ints, scramble
-from reproof.core.errors import StageError
+from reproof.core.arrays import Ints
 from reproof.search.domains.nodes import ListNode, ScalarNode, TextNode
 
 
@@ -43,18 +43,15 @@ class Order:
     def _texts(self, row: Ints, index: tuple[int, ...], element: TextNode) -> None:
         texts: list[str] = self.node.value(row, index)
         if self.unique and len(set(texts)) < len(texts):
-            rng = np.random.default_rng(abs(int(scramble(row).sum())))
-            seen: dict[str, None] = {}
+            # Each repeat becomes the simplest text that is free.
+            taken, seen = set(texts), set[str]()
+            own = range(element.length.shortest, element.length.longest + 1)
+            lengths = [len(texts[0])] if element.shares_length else own
+            every = ("".join(letters) for length in lengths for letters in product(element.alphabet, repeat=length))
+            free = (text for text in every if text not in taken)
             for at, text in enumerate(texts):
-                shared = element.length.slots.size > 1 and len(set(element.length.slots.flat)) == 1
-                for _ in range(10_000):
-                    if text not in seen:
-                        break
-                    length = len(text) if shared else rng.integers(element.length.shortest, element.length.longest + 1)
-                    text = "".join(element.alphabet[i] for i in rng.integers(len(element.alphabet), size=length))
-                else:
-                    raise StageError("search", "a unique list has too few texts to choose from; widen its elements")
-                seen[text], texts[at] = None, text
+                texts[at] = next(free) if text in seen else text
+                seen.add(text)
         elif not self.sorted:
             return
         self.node.store(sorted(texts) if self.sorted else texts, row, index, {})

@@ -3,7 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from decimal import Decimal
+from fractions import Fraction
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -94,8 +95,7 @@ class Float(Scalar):
         self.dtype = np.dtype(dtype)
         self._bits = np.dtype(f"i{self.dtype.itemsize}")
         self._sign = self._bits.type(np.iinfo(self._bits).min)
-        if max(-low, high) > float(np.finfo(self.dtype).max):
-            raise ValueError(f"the bounds do not fit {dtype}; narrow them")
+        self._declared = low, high
         ends = self._ordinals(np.array([low, high]))
         ends += np.array([1, -1]) * (self.real(ends) * [1, -1] < [low, -high])
         if ends[0] > ends[1]:
@@ -117,8 +117,10 @@ class Float(Scalar):
         return self._ordinals(np.fmin(np.fmax(reals, self.low), self.high))
 
     def _ordinal(self, value: int | float) -> int:
+        # In a narrow dtype, the float nearest to a bound may lie outside it.
+        inside = self._declared[0] <= value <= self._declared[1]
         with np.errstate(over="ignore"):
-            return int(self._ordinals(np.array([float(value)]))[0])
+            return int((self.nearest if inside else self._ordinals)(np.array([float(value)]))[0])
 
 
 class Whole(Scalar):
@@ -159,12 +161,16 @@ class Stepped(Scalar):
         self, low: float, high: float, step: float, log: bool, extras: Sequence[float], dtype: str = "float64"
     ) -> None:
         self.dtype = np.dtype(dtype)
-        start, stop, stride = (Decimal(repr(number)) for number in (low, high, step))
-        places = max(0, *(-int(number.normalize().as_tuple().exponent) for number in (start, stride)))
-        self._power = 10**places
+        start, stop, stride = (Fraction(repr(number)) for number in (low, high, step))
+        places = next(n for n in count() if not (start * 10**n % 1 or stride * 10**n % 1))
+        self._power, limits = 10**places, np.finfo(self.dtype)
         # Within these limits a quotient of two exact floats is the correctly rounded decimal.
-        if places > 22 or max(-start, stop, stride) * self._power > 10 ** np.finfo(self.dtype).precision:
-            raise ValueError(f"step is too fine for {dtype} within these bounds; remove it, or make it larger")
+        digits, most = limits.precision, min(22, int(-math.log10(limits.tiny)))
+        if places > most or max(-start, stop, stride) * self._power > 10**digits:
+            raise ValueError(
+                f"with a step, {dtype} values may have {digits} digits and {most} decimal places; "
+                "remove step, or narrow the bounds"
+            )
         self._start, self._stride = int(start * self._power), int(stride * self._power)
         last = int((stop - start) / stride)
         cells = [-1 if extra < 0 else last + (1 if extra > 0 else 2) for extra in extras]
@@ -181,7 +187,8 @@ class Stepped(Scalar):
         steps = np.rint(
             (np.fmin(np.fmax(reals, self.low), self.high) * float(self._power) - self._start) / self._stride
         )
-        return np.minimum(np.maximum(steps.astype(np.int64), 0), self.last)
+        cells: Ints = np.minimum(np.maximum(steps.astype(np.int64), 0), self.last)
+        return cells
 
     def _ordinal(self, value: int | float) -> int:
         cell = int(self.nearest(np.array([float(value)]))[0])

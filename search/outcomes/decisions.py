@@ -1,15 +1,18 @@
 """Apply a contract's decisions to one side's results."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from reproof.core.arrays import Floats, Ints, scramble
+from reproof.core.arrays import Bools, Floats, Ints, scramble
 from reproof.core.layouts import Branch, Grid, Layout
 from reproof.core.results import Kind, Results, Status
 from reproof.search.domains.domain import Domain
-from reproof.search.outcomes.expressions import Comparison, Expression, Reference
+from reproof.search.outcomes.arithmetic import NotExact, OnFloats, OnObjects, Reference
+from reproof.search.outcomes.expressions import Expression
 from reproof.search.outcomes.readings import Reading
 
 ANSWERS = (False, True, "NaN", "tie")
@@ -18,6 +21,18 @@ NAN, TIE = 2, 3
 
 class Undecidable(Exception):
     """The decision cannot be applied to a result. The text says why."""
+
+
+@dataclass(frozen=True)
+class _Applied:
+    """Each has a line for each row."""
+
+    codes: Ints
+    """The answer for each element of each decision."""
+    margins: Floats
+    """For each element of each comparison."""
+    failed: Bools | None
+    cause: str
 
 
 class Decisions:
@@ -42,20 +57,22 @@ class Decisions:
 
     def answer(self, result: Results, row: Ints) -> Any:
         """The outcome of a single result, to show. Raises Undecidable."""
-        codes = self._apply(result, row[None], np.zeros(1, np.int64))[0][0]
+        applied = self._apply(result, row[None], np.zeros(1, np.int64))
+        if applied.failed is not None and applied.failed[0]:
+            raise Undecidable(f"the decision cannot be applied to the result ({applied.cause})")
+        codes = applied.codes[0]
         return ANSWERS[codes[0]] if len(codes) == 1 else [ANSWERS[code] for code in codes]
 
     def _read_into(self, reading: Reading, results: Results, inputs: Ints, rows: Ints) -> None:
         if not len(rows):
             return
         try:
-            codes, margins = self._apply(results, inputs, rows)
-        except Undecidable as error:
-            # A missing key holds for the whole layout; a value of the wrong kind may be one row's alone.
-            if len(rows) > 1 and error.__cause__:
-                for half in np.array_split(rows, 2):
-                    self._read_into(reading, results, inputs, half)
+            applied = self._apply(results, inputs, rows)
+        except Undecidable:
             return
+        codes, margins = applied.codes, applied.margins
+        if applied.failed is not None:
+            rows, codes, margins = rows[~applied.failed], codes[~applied.failed], margins[~applied.failed]
         reading.readable[rows] = True
         reading.label[rows] = _fold(codes)
         reading.region[rows] = _fold((margins > 0).astype(np.int64))
@@ -67,57 +84,72 @@ class Decisions:
         if self.ties == "ignore":
             reading.tied[rows] = (codes == TIE).any(axis=1)
 
-    def _apply(self, results: Results, inputs: Ints, rows: Ints) -> tuple[Ints, Floats]:
-        """For rows of one layout: a code for each element of each decision, and each comparison's margin."""
-        codes, margins = [], []
+    def _apply(self, results: Results, inputs: Ints, rows: Ints) -> _Applied:
+        """For rows of one layout. Raises Undecidable if that layout lacks what a decision reads."""
+        codes, margins, cause = [], [], ""
+        failed: Any = None
         for expression in self.expressions:
-            values = {reference: self._values(reference, results, inputs, rows) for reference in expression.references}
-            if expression.needs_objects or any(column.dtype == object for column in values.values()):
-                values = {reference: column.astype(object) for reference, column in values.items()}
-            try:
-                with np.errstate(all="ignore"):
-                    answer, comparisons = expression.evaluate(values)
-                    code = np.asarray(answer, bool).astype(np.int64)
-                    for pair in comparisons if self.ties != "as_written" else ():
-                        code = np.where(pair.left == pair.right, TIE, code)
-                    for pair in comparisons:
-                        code = np.where((pair.left != pair.left) | (pair.right != pair.right), NAN, code)
-                        margins.append(np.broadcast_to(_margin(pair), code.shape))
-            except (TypeError, ValueError, ArithmeticError) as error:
-                raise Undecidable(f"the decision cannot be applied to the result ({error})") from error
+            with np.errstate(all="ignore"):
+                on, answer = self._evaluate(expression, results, inputs, rows)
+                code = np.asarray(answer, bool).astype(np.int64)
+                for pair in on.comparisons if self.ties != "as_written" else ():
+                    code = np.where(pair.left == pair.right, TIE, code) if pair.has_threshold else code
+                for pair in on.comparisons:
+                    code = np.where((pair.left != pair.left) | (pair.right != pair.right), NAN, code)
+                    margins.append(np.broadcast_to(pair.margin, code.shape))
             codes.append(code)
-        return np.concatenate(codes, axis=1), np.concatenate(margins, axis=1)
+            if on.failed is not None:
+                lines = np.broadcast_to(on.failed, code.shape).any(axis=1)
+                failed, cause = lines if failed is None else failed | lines, cause or on.cause
+        return _Applied(np.concatenate(codes, axis=1), np.concatenate(margins, axis=1), failed, cause)
 
-    def _values(self, reference: Reference, results: Results, inputs: Ints, rows: Ints) -> Any:
-        """A matrix with a line for each row. It holds Python objects where floats would not be exact."""
-        layout: Layout = results.layout(int(rows[0]))
+    def _evaluate(self, expression: Expression, results: Results, inputs: Ints, rows: Ints) -> tuple[OnFloats, Any]:
+        layout = results.layout(int(rows[0]))
+        places = {reference: self._place(reference, layout) for reference in expression.references}
+        if len(shapes := {place[1].shape for place in places.values() if place and place[1].size != 1}) > 1:
+            raise Undecidable(f"the decision combines arrays of the shapes {' and '.join(map(str, sorted(shapes)))}")
+
+        def values(reference: Reference, as_objects: bool) -> Any:
+            """A matrix with a line for each row."""
+            if (place := places[reference]) is None:
+                column = self._domain.column(inputs[rows], str(reference[0]), as_objects)
+                if column.dtype == object and not as_objects:
+                    raise NotExact
+                return column[:, None]
+            cells = (results.starts[rows] + place[0])[:, None] + np.arange(place[1].size)
+            if as_objects:
+                return results.objects(cells)
+            kinds = results.kinds[cells]
+            if (
+                kinds.max(initial=0) >= Kind.COMPLEX
+                and ((kinds > Kind.BOOL) | (kinds == Kind.COMPLEX) | results.inexact[cells]).any()
+            ):
+                raise NotExact
+            return results.numbers[cells]
+
+        with suppress(NotExact):
+            on = OnFloats({reference: values(reference, False) for reference in places})
+            return on, expression.evaluate(on)
+        on = OnObjects({reference: values(reference, True) for reference in places})
+        return on, expression.evaluate(on)
+
+    def _place(self, reference: Reference, layout: Layout) -> tuple[int, Grid] | None:
+        """Where a reference starts among a result's cells, and its shape. None if it is an input."""
         name, start = reference[0], 0
         if not layout.child(name):
             if name == "value":
                 reference = reference[1:]
             elif name in self._domain.nodes and len(reference) == 1:
-                return self._domain.column(inputs[rows], str(name))[:, None]
+                return None
         for key in reference:
             if not (found := layout.child(key)):
                 raise Undecidable(f"the decision reads {key!r}, but the result {_contents(layout)}")
             start, layout = start + found[0], found[1]
+        if isinstance(layout, Branch) and layout.keys == ("index", "values"):  # A pandas series.
+            start, layout = start + layout.children[0].size, layout.children[1]
         if not isinstance(layout, Grid):
             raise Undecidable(f"the decision needs a number or an array, but the result {_contents(layout)}")
-        cells = (results.starts[rows] + start)[:, None] + np.arange(layout.size)
-        kinds = results.kinds[cells]
-        if (
-            kinds.max(initial=0) < Kind.COMPLEX
-            or not ((kinds > Kind.BOOL) | (kinds == Kind.COMPLEX) | results.inexact[cells]).any()
-        ):
-            return results.numbers[cells]
-        return np.array([results.cell(cell) for cell in cells.ravel().tolist()], object).reshape(cells.shape)
-
-
-def _margin(pair: Comparison) -> Floats:
-    try:
-        return np.asarray(pair.left - pair.right, np.float64)
-    except (TypeError, ArithmeticError):
-        return np.array(np.nan)
+        return start, layout
 
 
 def _fold(codes: Ints) -> Ints:

@@ -1,5 +1,6 @@
 """Compare two sides' results element by element."""
 
+import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from reproof.core.arrays import Bools, Floats, Ints, scramble, spans
-from reproof.core.layouts import Branch, Layout, parse_layout
+from reproof.core.layouts import keyed, parse_layout
 from reproof.core.results import Kind, Results
 from reproof.search.contracts.model import KeyTolerance
 
@@ -45,8 +46,14 @@ def per_row(join: np.ufunc, values: Any, sizes: Ints) -> Any:
 class Tolerances:
     def __init__(self, default: KeyTolerance, keys: Mapping[str, KeyTolerance]) -> None:
         self.default, self.keys = default, keys
+        self._ignored = frozenset(key for key, own in keys.items() if own.ignore)
+
+    def compared(self, results: Results) -> Results:
+        """Without the ignored keys, whose shape and presence count no more than their values."""
+        return results.without(self._ignored) if self._ignored else results
 
     def compare(self, old: Results, new: Results, rows: Ints) -> Differences:
+        old, new = self.compared(old), self.compared(new)
         alike = self._alike(old, new, rows)
         same = rows if alike.all() else rows[alike]
         sizes = old.sizes[same]
@@ -64,7 +71,7 @@ class Tolerances:
         return Differences(*found)
 
     def worst_cell(self, old: Results, new: Results) -> int | None:
-        """Of two single results, the cell that differs most. None if their layouts differ or nothing does."""
+        """Of two single `compared` results, the cell that differs most. None if the layouts differ, or nothing."""
         row = np.zeros(1, np.int64)
         if not self._alike(old, new, row)[0]:
             return None
@@ -74,7 +81,7 @@ class Tolerances:
         return int(np.argmax(np.where(differing, size, -1))) if differing.any() else None
 
     def unused_keys(self, layouts: set[str]) -> list[str]:
-        used = {path for text in layouts for path, _, _ in _keyed(parse_layout(text))}
+        used = {path for text in layouts for path, _, _ in keyed(parse_layout(text))}
         return [key for key in self.keys if key not in used]
 
     def _alike(self, old: Results, new: Results, rows: Ints) -> Bools:
@@ -83,26 +90,26 @@ class Tolerances:
         alike: Bools = as_new[old.layout_ids[rows]] == new.layout_ids[rows]
         return alike
 
-    def _limits(self, results: Results, rows: Ints, sizes: Ints) -> tuple[Any, Any, Any]:
-        """For each cell: rtol, atol, and whether it counts."""
-        default = [self.default.rtol, self.default.atol, 1.0]
+    def _limits(self, results: Results, rows: Ints, sizes: Ints) -> tuple[Any, Any]:
+        """For each cell: rtol and atol."""
+        default = self.default.rtol, self.default.atol
         if not self.keys or not len(rows):
-            return default[0], default[1], None
+            return default
         used, ids = np.unique(results.layout_ids[rows], return_inverse=True)
         tables = []
         for layout in (parse_layout(results.layouts[at]) for at in used):
             tables.append(np.tile(default, (layout.size, 1)))
-            for path, start, size in _keyed(layout):
+            for path, start, size in keyed(layout):
                 if own := self.keys.get(path):
-                    tables[-1][start : start + size] = own.rtol, own.atol, not own.ignore
+                    tables[-1][start : start + size] = own.rtol, own.atol
         starts = np.cumsum([0, *map(len, tables)])
-        rtol, atol, counts = np.concatenate(tables)[spans(starts[ids], sizes)].T
-        return rtol, atol, counts > 0
+        rtol, atol = np.concatenate(tables)[spans(starts[ids], sizes)].T
+        return rtol, atol
 
     def _cells(self, old: Results, new: Results, rows: Ints, sizes: Ints) -> Differences:
         single = bool((sizes == 1).all())
         a, b = (side.starts[rows] if single else spans(side.starts[rows], sizes) for side in (old, new))
-        rtol, atol, counts = self._limits(old, rows, sizes)
+        rtol, atol = self._limits(old, rows, sizes)
         x: Any = old.numbers[a]
         y: Any = new.numbers[b]
         equal = (x == y) | ((x != x) & (y != y))
@@ -115,6 +122,7 @@ class Tolerances:
             gap = np.where(finite, np.abs(x - y), 0.0)
             tolerance = atol + rtol * np.where(finite, np.maximum(np.abs(x), np.abs(y)), 0.0)
             mismatch, beyond = ~(finite | equal), gap > tolerance
+            doubtful = ~np.isfinite(gap + tolerance)  # Near the largest float, either may overflow.
             old_kinds, new_kinds = old.kinds[a], new.kinds[b]
             if max(old_kinds.max(initial=0), new_kinds.max(initial=0)) > Kind.COMPLEX:
                 same_kind = old_kinds == new_kinds
@@ -122,16 +130,12 @@ class Tolerances:
                 discrete = (old_kinds > Kind.EXACT) | (new_kinds > Kind.EXACT)
                 mismatch = np.where(discrete, ~identical, mismatch)
                 gap[discrete], beyond[discrete] = 0.0, False
-                for at in np.flatnonzero((old.inexact[a] | new.inexact[b]) & ~discrete & ~identical):
-                    limits = (float(np.broadcast_to(limit, gap.shape)[at]) for limit in (rtol, atol))
-                    beyond[at], gap[at], tolerance[at], mismatch[at] = _exactly(
-                        old.cell(a[at]), new.cell(b[at]), *limits
-                    )
+                doubtful = (doubtful | ((old.inexact[a] | new.inexact[b]) & ~identical)) & ~discrete
+            for at in np.flatnonzero(doubtful):
+                limits = (float(np.broadcast_to(limit, gap.shape)[at]) for limit in (rtol, atol))
+                beyond[at], gap[at], tolerance[at], mismatch[at] = _exactly(old.cell(a[at]), new.cell(b[at]), *limits)
             excess = np.where(mismatch, np.inf, np.where(gap > 0, gap / tolerance, 0.0))
-        found: tuple[Any, ...] = (beyond | mismatch, gap, excess, mismatch)
-        if counts is not None:
-            found = tuple(np.where(counts, column, column.dtype.type(0)) for column in found)
-        return Differences(*found)
+        return Differences(beyond | mismatch, gap, excess, mismatch)
 
 
 def _comparable(old: Results, new: Results) -> Ints:
@@ -146,20 +150,18 @@ def _comparable(old: Results, new: Results) -> Ints:
 def _exactly(old: Any, new: Any, rtol: float, atol: float) -> tuple[bool, float, float, bool]:
     """Compare numbers that a float would round."""
     try:
-        old, new = (value.real if value.imag == 0 else value for value in (old, new))
-        gap = abs(Fraction(old) - Fraction(new))
-    except (TypeError, ValueError, OverflowError):
+        a, b, c, d = map(Fraction, (old.real, old.imag, new.real, new.imag))
+    except (ValueError, OverflowError):
         return True, 0.0, 0.0, True
-    tolerance = Fraction(atol) + Fraction(rtol) * max(abs(Fraction(old)), abs(Fraction(new)))
+    gap = _modulus(a - c, b - d)
+    tolerance = Fraction(atol) + Fraction(rtol) * max(_modulus(a, b), _modulus(c, d))
     largest = Fraction(np.finfo(np.float64).max)
     return gap > tolerance, float(min(gap, largest)), float(min(tolerance, largest)), False
 
 
-def _keyed(layout: Layout, prefix: str = "", offset: int = 0) -> list[tuple[str, int, int]]:
-    """The dotted path, first cell and size of each dict entry, outer ones first. Lists add nothing to a path."""
-    found = []
-    for key, start, child in layout.entries() if isinstance(layout, Branch) else ():
-        if isinstance(key, str):
-            found.append((prefix + key, offset + start, child.size))
-        found += _keyed(child, f"{prefix}{key}." if isinstance(key, str) else prefix, offset + start)
-    return found
+def _modulus(real: Fraction, imaginary: Fraction) -> Fraction:
+    """Exact for a real number, and otherwise good to 64 bits."""
+    if not imaginary:
+        return abs(real)
+    square = real**2 + imaginary**2
+    return Fraction(math.isqrt(square.numerator * square.denominator << 128), square.denominator << 64)

@@ -51,7 +51,9 @@ class Judge:
         self.tolerances = Tolerances(KeyTolerance() if self.decisions else outcome.tolerance, outcome.keys)
 
     def read(self, results: Results, inputs: Ints) -> Reading:
-        return self.decisions.read(results, inputs) if self.decisions else read_without_decision(results)
+        if self.decisions:
+            return self.decisions.read(results, inputs)
+        return read_without_decision(self.tolerances.compared(results))
 
     def judge(self, inputs: Ints, old: Results, new: Results) -> Judged:
         return self.compare(old, new, self.read(old, inputs), self.read(new, inputs), len(inputs))
