@@ -26,19 +26,28 @@ Problem = tuple[str, str]
 """A field, and what is wrong with it and how to fix it."""
 
 
+class Refusal(InputError):
+    """Its text has a line for each of its `problems`."""
+
+    problems: tuple[Problem, ...] = ()
+
+
 def refuse(origin: object, problems: Iterable[Problem]) -> None:
-    lines = [
-        ": ".join(map(_tidy, filter(None, (str(origin), field, text))))
-        for field, text in islice(problems, MAX_PROBLEMS)
-    ]
-    if lines:
-        raise InputError("\n".join(dict.fromkeys(lines))) from None
+    tidied = tuple(dict.fromkeys((_tidy(field), _tidy(text)) for field, text in islice(problems, MAX_PROBLEMS)))
+    if tidied:
+        refusal = Refusal("\n".join(": ".join(filter(None, (_tidy(str(origin)), *each))) for each in tidied))
+        refusal.problems = tidied
+        raise refusal from None
+
+
+def without_passwords(text: str) -> str:
+    """A password may hold an unescaped slash, so more goes than a well-formed URL would need."""
+    return re.sub(r"(?<=://)[^\s:@]{0,200}:\S{0,2000}@", "", without_credentials(text))
 
 
 def _tidy(text: str) -> str:
     """The user's words may hold credentials or control characters, or run to any length."""
-    # A password may hold an unescaped slash, so more goes than a well-formed URL would need.
-    text = re.sub(r"(?<=://)[^\s:@]{0,200}:\S{0,2000}@", "", without_credentials(text))
+    text = without_passwords(text)
     text = text if len(text) <= 600 else f"{text[:300]} ... {text[-300:]}"
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
@@ -50,10 +59,9 @@ def suggest(word: object, choices: Iterable[str]) -> str:
 
 
 def read_document(path: Path) -> Any:
-    parse = _PARSERS.get(path.suffix.lower())
     if os.path.isdir(path):
         raise InputError(f"{path}: this is a folder; name the file in it")
-    if parse is None:
+    if path.suffix.lower() not in _PARSERS:
         raise InputError(f"{path}: the format is not known; name the file .toml, .yaml or .json")
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -61,17 +69,23 @@ def read_document(path: Path) -> Any:
         text = path.read_text(encoding="utf-8-sig")
         if "\0" in text:
             raise UnicodeError
-        document = parse(text)
-        _check_size(document, _children)
-        return document
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}; check the path") from None
     except UnicodeError:
         raise InputError(f"{path}: the text is not UTF-8; save it with that encoding") from None
+    return parse_document(text, path.suffix[1:].lower(), path)
+
+
+def parse_document(text: str, language: str, origin: object) -> Any:
+    """`language` is toml, yaml or json."""
+    try:
+        document = _PARSERS[f".{language}"](text)
+        _check_size(document, _children)
+        return document
     except RecursionError:
-        raise InputError(f"{path}: the file is nested too deeply; flatten it") from None
+        raise InputError(f"{origin}: the file is nested too deeply; flatten it") from None
     except ValueError as error:
-        raise InputError(f"{path}: not valid {path.suffix[1:].upper()}: {_tidy(str(error))}; correct it") from None
+        raise InputError(f"{origin}: not valid {language.upper()}: {_tidy(str(error))}; correct it") from None
 
 
 def _check_size(root: Any, children: Callable[[Any], Iterable[Any]]) -> None:
@@ -80,8 +94,9 @@ def _check_size(root: Any, children: Callable[[Any], Iterable[Any]]) -> None:
         level = list(islice((child for item in level for child in children(item)), MAX_ITEMS + 1))
         if (items := items + len(level)) > MAX_ITEMS:
             raise ValueError(f"it expands to more than {MAX_ITEMS:,} items")
-    if level:
-        raise RecursionError
+        if not level:
+            return
+    raise RecursionError
 
 
 def _children(item: Any) -> Iterable[Any]:

@@ -6,4 +6,7 @@ from pydantic import BaseModel, ConfigDict
 class Model(BaseModel):
     """Frozen, and an unknown key is an error. A field's docstring becomes its description in the JSON Schema."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    # By default NaN and the infinities are written as null, which would change a contract's examples on their way.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True, ser_json_inf_nan="constants"
+    )

@@ -24,17 +24,26 @@ class LoadedContract:
 
 def load_contract(path: Path, blobs: Blobs) -> LoadedContract:
     """Check everything that can be checked without running anything, and freeze the source in `blobs`."""
-    document = read_document(path)
-    if isinstance(document, dict):
-        document.pop("$schema", None)
-    contract = validate(Contract, document, path)
+    contract = contract_of(read_document(path), path)
     folder = path.absolute().parent
     try:
-        finder = SourceFinder(contract, folder)
-        refuse(path, [*_meaning_problems(contract), *_path_problems(contract, folder), *finder.problems])
+        finder, problems = examine(contract, folder)
+        refuse(path, problems)
         return LoadedContract(contract, folder, finder.freeze(blobs))
     except OSError as error:
         raise InputError(f"{path}: {error.filename}: {error.strerror}; check the file and its permissions") from None
+
+
+def contract_of(document: object, origin: object) -> Contract:
+    if isinstance(document, dict):
+        document = {key: value for key, value in document.items() if key != "$schema"}
+    return validate(Contract, document, origin)
+
+
+def examine(contract: Contract, folder: Path, root: Path | None = None) -> tuple[SourceFinder, list[Problem]]:
+    """The contract's source, and all that is wrong. Imports and parent packages are not followed out of `root`."""
+    finder = SourceFinder(contract, folder, root)
+    return finder, [*_meaning_problems(contract), *_path_problems(contract, folder), *finder.problems]
 
 
 def _path_problems(contract: Contract, folder: Path) -> Iterator[Problem]:

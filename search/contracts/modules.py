@@ -33,10 +33,10 @@ def imported(module: ast.Module) -> Iterator[tuple[int, str, list[str]]]:
                     yield 0, name, []
 
 
-def import_route(file: Path, folder: Path) -> tuple[list[Path], str | None]:
+def import_route(file: Path, folder: Path, root: Path | None = None) -> tuple[list[Path], str | None]:
     """The folders that a file's imports need when it is used from `folder`, and its dotted name if it needs one."""
     top = file.parent
-    while (top / "__init__.py").is_file() and top.name.isidentifier():
+    while top != root and (top / "__init__.py").is_file() and top.name.isidentifier():
         top = top.parent
     if top == file.parent:
         return [top], None
@@ -58,8 +58,8 @@ def find_module(name: str, folders: Sequence[Path]) -> Path | None:
     return None
 
 
-def follow(start: Path, search_path: Sequence[Path]) -> set[Path]:
-    """A file, the packages it lies in, and every local module that those import."""
+def follow(start: Path, search_path: Sequence[Path], root: Path | None = None) -> set[Path]:
+    """A file, the packages it lies in, and every local module that those import from within `root`."""
     found, waiting = set(), [start]
     for file in waiting:
         if file in found:
@@ -69,5 +69,6 @@ def follow(start: Path, search_path: Sequence[Path]) -> set[Path]:
         waiting += [init for package in inside if (init := package / "__init__.py").is_file()]
         for level, module, names in imported(parse_python(file)):
             folders = file.parents[level - 1 : level] if level else search_path
+            folders = [folder for folder in folders if root is None or folder.is_relative_to(root)]
             waiting += filter(None, (find_module(f"{module}.{name}".strip("."), folders) for name in ("", *names)))
     return found

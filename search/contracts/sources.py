@@ -18,8 +18,9 @@ MAX_FILES = 10_000
 class SourceFinder:
     """`problems` lists what is wrong. If there is nothing, `freeze` gives the source."""
 
-    def __init__(self, contract: Contract, folder: Path) -> None:
+    def __init__(self, contract: Contract, folder: Path, root: Path | None = None) -> None:
         self.contract = contract
+        self._root = root
         self.folder = absolute(folder)
         self.problems: list[Problem] = []
         self._files: set[Path] = set()
@@ -30,7 +31,7 @@ class SourceFinder:
         self._search_path.append(self.folder)
         for role, (module, function, file) in self._functions.items():
             if found := file or find_module(module, self._search_path):
-                self._files.update(follow(found, self._search_path))
+                self._files.update(follow(found, self._search_path, root))
                 self._check_signature(role, found, function)
         self._add_data()
 
@@ -63,7 +64,7 @@ class SourceFinder:
         if not file.is_file():
             self.problems.append((role, f"there is no file {file}; give its path relative to the contract"))
             return "", function, None
-        folders, module = import_route(file, self.folder)
+        folders, module = import_route(file, self.folder, self._root)
         self._search_path += folders
         return module or file.stem, function, None if module else file
 

@@ -1,0 +1,53 @@
+"""A server's settings. Each is read from the variable REPROOF_ and its name in capitals."""
+
+from typing import Annotated
+
+from pydantic import ByteSize, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from reproof.cluster.ledger import Rate, limits
+from reproof.core.documents import refuse
+from reproof.core.errors import InputError
+
+Size = Annotated[ByteSize, Field(ge=1)]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+
+
+class TooLarge(InputError):
+    """The input is past one of the server's limits."""
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="REPROOF_", env_ignore_empty=True, frozen=True)
+
+    redis_url: SecretStr | None = None
+    ray_address: str | None = None
+    store_url: str | None = None
+    admin_token: SecretStr | None = None
+    lease_seconds: Seconds = 15
+
+    git_hosts: str = ""
+    """The only hosts to fetch from, as HOST or HOST:PORT with commas between. If empty, any with a public address."""
+    git_seconds: Seconds = 60
+
+    max_body_bytes: Size = ByteSize(16 << 20)
+    max_archive_bytes: Size = ByteSize(128 << 20)
+    max_unpacked_bytes: Size = ByteSize(512 << 20)
+    max_files: Annotated[int, Field(ge=1)] = 20_000
+    max_jobs: Annotated[int, Field(ge=1, le=limits.MAX_JOBS)] = 20_000
+    max_watchers: Annotated[int, Field(ge=1)] = 500
+    """Waiting calls and event streams of one project, in one process."""
+    rate_per_second: Annotated[float, Field(ge=0.001, le=10**6)] = 500
+    rate_burst: Annotated[int, Field(ge=1, le=10**9)] = 10_000
+
+    @property
+    def rate(self) -> Rate:
+        return Rate(self.rate_per_second, self.rate_burst)
+
+
+def read_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        refuse("", ((f"REPROOF_{each['loc'][0]}".upper(), f"{each['msg']}; change it") for each in error.errors()))
+        raise
