@@ -2,8 +2,8 @@
 
 import re
 import secrets
-import time
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 from reproof.cluster.ledger import limits
@@ -69,7 +69,7 @@ class Ledger:
         Call it once for a Redis that Reproof did not start. It takes several round trips.
         """
         self._redis.check()
-        self._redis.read("ping", bool)
+        self._redis.write("ping", bool)
 
     def ready(self) -> bool:
         """Whether the ledger answers now. It does not wait for Redis to come back."""
@@ -160,7 +160,7 @@ class Ledger:
         """Reopen the `failed`, `dead` and `skipped` jobs, with their checkpoints and usage, and fresh attempts.
 
         The rest of their worst case is reserved again, within the cap, or `OverBudget` is raised. A campaign that was
-        cancelled or rejected, or has no such job, is a `Conflict`.
+        cancelled or rejected, has no such job, or lacks an approval that is now required, is a `Conflict`.
         """
         return self._redis.write("retry", Campaign, project=project, campaign=campaign)
 
@@ -182,8 +182,10 @@ class Ledger:
         The project is the one with the fewest running jobs for its weight. Its job is the oldest of its highest
         priority, or one of that priority whose affinity is in `prefer`, unless the oldest was passed over too often.
         """
-        leases = self._redis.write("claim", list[Lease], queue=queue, prefer=list(prefer), lease_ms=self._lease_ms)
-        return leases[0] if leases else None
+        require_identifier("queue", queue)
+        arguments = {"queue": queue, "prefer": list(prefer), "lease_ms": self._lease_ms}
+        leases, checkpoint = self._redis.exchange("write", "claim", list[Lease], None, arguments)
+        return replace(leases[0], checkpoint=checkpoint) if leases else None
 
     def wait_for_work(self, queue: str = SHARED, seconds: float = 1) -> bool:
         """Block until the queue has a job to claim, which may be at once. False if it had none in that time.
@@ -230,11 +232,22 @@ class Ledger:
         return self._end("finish", lease, usage, verdict=verdict, result=result, evidence=evidence)
 
     def fail(
-        self, lease: Lease, cause: str, *, retryable: bool, usage: Cost | None = None, delay: float = 0
+        self,
+        lease: Lease,
+        cause: str,
+        *,
+        retryable: bool,
+        usage: Cost | None = None,
+        delay: float = 0,
+        verdict: str | None = None,
+        result: str | None = None,
     ) -> JobState:
         """End the job as `failed`. If `retryable`, queue it after `delay` seconds, or end it as `dead` if this was
-        its last attempt."""
-        return self._end("fail", lease, usage, cause=_cut(cause), retryable=retryable, delay=delay)
+        its last attempt. If it ends, it keeps `verdict` and `result` until it is retried."""
+        require_identifier("verdict", verdict or "none")
+        require_short("result", result, limits.MAX_DOCUMENT)
+        report = {"verdict": verdict, "result": result}
+        return self._end("fail", lease, usage, cause=_cut(cause), retryable=retryable, delay=delay, **report)
 
     def release(self, lease: Lease, *, usage: Cost | None = None, delay: float = 0) -> JobState:
         """Give the job back, to be claimed after `delay` seconds. It keeps its place and costs no attempt."""
@@ -244,14 +257,17 @@ class Ledger:
         """Park the job with its checkpoint, and return its unused hold to the campaign. It costs no attempt.
 
         It is queued again, already holding `needs`, as soon as the cap has room for that, which may be at once.
-        `needs` is cumulative, and by default what the last `draw` wanted.
+        `needs` is cumulative, and by default what the last `draw` wanted. A job that holds that already, or holds its
+        whole worst case, has nothing to wait for: that is a `Conflict`.
         """
         checked("needs", needs or Cost())
         return self._end("pause", lease, usage, needs=needs)
 
-    def _end(self, step: str, lease: Lease, usage: Cost | None, **arguments: object) -> JobState:
+    def _end(self, step: str, lease: Lease, usage: Cost | None, delay: float = 0, **arguments: object) -> JobState:
         checked("usage", usage or Cost())
-        return self._redis.write(step, JobState, lease=_named(lease), usage=usage, **arguments)
+        if not 0 <= delay <= limits.MAX_DELAY_SECONDS:
+            raise InputError(f"delay: must be from 0 to {limits.MAX_DELAY_SECONDS:,} seconds, not {delay}")
+        return self._redis.write(step, JobState, lease=_named(lease), usage=usage, delay=delay, **arguments)
 
     def resumable(self, project: str, resume_key: str) -> list[tuple[str, str]]:
         """The id and queue of each unfinished campaign with this key, oldest first. See `PrivateQueue.take_over`."""
@@ -313,23 +329,12 @@ class Ledger:
         def read() -> Events:
             return self._redis.read("events", Events, project=project, campaign=campaign, after=after, limit=limit)
 
-        events, deadline = read(), time.monotonic() + wait
-        while not (events.items or events.ended) and time.monotonic() < deadline:
-            with self._redis.listening(f"campaign:{campaign}") as hear:
-                while not ((events := read()).items or events.ended) and hear(deadline):
-                    pass
-        return events
+        return self._redis.watch(f"campaign:{campaign}", read, lambda seen: bool(seen.items) or seen.ended, wait)
 
     def wait(self, project: str, campaign: str, seconds: float) -> Campaign:
         """The campaign, as soon as it has ended or is paused, or else as it is after `seconds`."""
-        status, deadline = self.campaign(project, campaign), time.monotonic() + seconds
-        while not _at_rest(status) and time.monotonic() < deadline:
-            with self._redis.listening(f"campaign:{campaign}:state") as hear:
-                while not _at_rest(status := self.campaign(project, campaign)) and hear(deadline):
-                    pass
-            if not _at_rest(status):
-                status = self.campaign(project, campaign)
-        return status
+        channel = f"campaign:{campaign}:state"
+        return self._redis.watch(channel, lambda: self.campaign(project, campaign), _at_rest, seconds)
 
     def charges(self, project: str, campaign: str) -> list[Charge]:
         """Every charge, in order. They are recorded apart from the totals, and sum to the campaign's `spent`."""

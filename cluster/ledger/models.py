@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Generic, Literal, TypeVar
 
 from reproof.cluster.ledger.costs import Allowance, Cost
+from reproof.core.errors import InputError
 
 T = TypeVar("T")
 
@@ -115,12 +116,12 @@ class Submission:
     """The trace context, which every lease carries."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Quote:
     worst: Cost
     reservation: Cost
     """The worst case, or the cap where that is less."""
-    available: Allowance
+    available: Allowance = field(default_factory=Allowance)
     """What is left of the project's grant."""
     affordable: bool
     needs_approval: bool
@@ -297,3 +298,7 @@ class Rate:
 
     per_second: float
     burst: int
+
+    def __post_init__(self) -> None:
+        if not (self.per_second >= 0.001 and 1 <= self.burst <= 10**9):
+            raise InputError("rate: needs at least 0.001 requests a second, and a burst from 1 to a billion")
