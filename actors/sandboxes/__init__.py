@@ -1,0 +1,1 @@
+"""Sandboxes for code that is not trusted. docs/security.md says what they promise."""
