@@ -8,10 +8,10 @@ from typing import Any
 import ray
 
 from reproof.actors.environments import Environment, Loaded, cpu_features
-from reproof.actors.holders import MACHINE_VARIABLES, ProcessHolder
-from reproof.actors.images import Images
+from reproof.actors.holders import MACHINE_VARIABLES
+from reproof.actors.tenants import Tenant
+from reproof.core import telemetry
 from reproof.core.errors import ReproofError
-from reproof.core.home import home, local_blobs
 from reproof.core.locks import Lock
 from reproof.core.programs import Program
 from reproof.core.protocols import Batch
@@ -34,21 +34,20 @@ class EnvironmentActor:
     """Holds one image at a time. The target never runs in the actor itself, whose Python is Ray's."""
 
     def __init__(self) -> None:
-        self._blobs = local_blobs()
-        self._images = Images(home() / "images", self._blobs)
         self._environment: Environment | None = None
+        self._job = ""
 
-    def missing(self, digests: list[str]) -> list[str]:
-        return [digest for digest in digests if digest not in self._blobs]
+    def missing(self, tenant: Tenant, digests: list[str]) -> list[str]:
+        return [digest for digest in digests if digest not in tenant.blobs]
 
-    def receive(self, chunks: list[Any]) -> str:
-        return self._blobs.add(map(ray.get, chunks))
+    def receive(self, tenant: Tenant, chunks: list[Any]) -> str:
+        return tenant.blobs.add(map(ray.get, chunks))
 
-    def hold(self, lock: Lock, program: Program) -> Held:
+    def hold(self, job: str, tenant: Tenant, lock: Lock, program: Program) -> Held:
         self.release()
-        image = self._images.build(lock)
+        image = tenant.images().build(lock)
         devices = os.environ.get("CUDA_VISIBLE_DEVICES", "") if ray.get_gpu_ids() else ""
-        self._environment = Environment(ProcessHolder(image), program, self._blobs, devices)
+        self._job, self._environment = job, Environment(tenant.holder(image), program, tenant.blobs, devices)
         variables = {name: os.environ[name] for name in MACHINE_VARIABLES if name in os.environ}
         return Held(image.python_version, image.packages, image.digest, cpu_features(), variables)
 
@@ -56,12 +55,16 @@ class EnvironmentActor:
         assert self._environment
         return self._environment.restart(hash_seed)
 
-    def evaluate(self, batch: Batch, seconds: float) -> Results:
-        return self._environment.evaluate(batch, seconds) if self._environment else Results.skipped(batch.count)
+    def evaluate(self, job: str, batch: Batch, seconds: float, trace: dict[str, str]) -> Results:
+        """A batch that an earlier job still had on its way is skipped."""
+        if job != self._job or not self._environment:
+            return Results.skipped(batch.count)
+        with telemetry.span("batch", trace, evaluations=batch.count):
+            return self._environment.evaluate(batch, seconds)
 
-    def evaluate_until(self, batch: Batch, deadline: float) -> Results:
+    def evaluate_until(self, job: str, batch: Batch, deadline: float, trace: dict[str, str]) -> Results:
         """The deadline is by the wall clock, so that time in the actor's queue counts."""
-        return self.evaluate(batch, deadline - time.time())
+        return self.evaluate(job, batch, deadline - time.time(), trace)
 
     @ray.method(concurrency_group="control")
     def alive(self) -> None:
@@ -76,12 +79,13 @@ class EnvironmentActor:
         environment, self._environment = self._environment, None
         if environment:
             environment.close()
+            telemetry.flush(0.2)
 
 
-def get(references: Any) -> Any:
+def get(references: Any, timeout: float | None = None) -> Any:
     """`ray.get`, with Reproof's own errors as they were raised."""
     try:
-        return ray.get(references)
+        return ray.get(references, timeout=timeout)
     except ray.exceptions.RayTaskError as error:
         if isinstance(error.cause, ReproofError):
             raise error.cause from None

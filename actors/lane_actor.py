@@ -22,18 +22,24 @@ STRETCH_SECONDS = 0.25
 class LaneActor:
     """It keeps no lane's state, so any worker can play any lane's next round."""
 
-    def prepare(self, spec: SearchSpec, own: tuple[Any, Any]) -> None:
-        self._search, self._own = Search(spec), own
-        _ = self._search.strategies
+    def prepare(self, job: str, spec: SearchSpec, own: tuple[Any, Any]) -> None:
+        search = Search(spec)
+        self._searches, self._own = {job: search}, own
+        _ = search.strategies
 
-    def play(self, assignment: Assignment, helpers: list[tuple[Any, Any]], seconds: float) -> bytes:
+    def alive(self) -> None:
+        pass
+
+    def play(
+        self, job: str, assignment: Assignment, helpers: list[tuple[Any, Any]], seconds: float, trace: dict[str, str]
+    ) -> bytes:
         """Play rounds for a short while. Each batch is shared out between this worker and the `helpers`."""
-        search, pairs = self._search, [self._own, *helpers]
+        search, pairs = self._searches[job], [self._own, *helpers]
         began, deadline = time.monotonic(), time.time() + seconds
 
         def evaluate(*inputs: Ints) -> tuple[Results, Results]:
             calls = [
-                pair[side].evaluate_until.remote(search.domain.batch(piece), deadline)
+                pair[side].evaluate_until.remote(job, search.domain.batch(piece), deadline, trace)
                 for side, rows in enumerate(inputs)
                 for at, pair in enumerate(pairs)
                 for piece in [rows[len(rows) * at // len(pairs) : len(rows) * (at + 1) // len(pairs)]]

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, TypeAdapter, model_validator
 
 from reproof.cluster.ledger import Cost, Job
+from reproof.cluster.ledger.limits import MAX_AMOUNT
 from reproof.core.digests import digest_bytes
 from reproof.core.models import Model
 from reproof.core.programs import Digest, InnerPath
@@ -111,7 +112,9 @@ _SPECS: TypeAdapter[JobSpec] = TypeAdapter(
 
 
 def to_ledger(spec: JobSpec) -> Job:
-    return Job(spec.kind, spec.name, spec.model_dump_json(), spec.worst_case(), spec.affinity)
+    # A limit that stands for "none", such as 1e15 seconds, must not overflow the ledger's sums.
+    worst = spec.worst_case().at_most(Cost(*[MAX_AMOUNT // 100] * 3))
+    return Job(spec.kind, spec.name, spec.model_dump_json(), worst, spec.affinity)
 
 
 def from_ledger(job: Job) -> JobSpec:

@@ -1,37 +1,42 @@
-"""Run searches and replays on one Ray, which starts when it is first needed."""
+"""Local runs: each is a campaign in this machine's own ledger, and its own process dispatches it."""
 
 import os
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from reproof.actors.images import Images
-from reproof.cluster.attempts import Attempt, Progress
-from reproof.cluster.bundles import read_bundle, write_bundle
-from reproof.cluster.startup import embedded_ray, joined_ray
+from reproof.actors.tenants import Tenant
+from reproof.cluster.attempts import Progress
+from reproof.cluster.bundles import read_bundle
+from reproof.cluster.handlers import Context, replay_bundle, resolver
+from reproof.cluster.jobs import MAX_WORKERS, SearchJob, to_ledger
+from reproof.cluster.ledger import Ledger, LedgerError, PrivateQueue, Submission
+from reproof.cluster.redis_server import embedded_redis, redis_program
+from reproof.cluster.settlement import heartbeats, work
+from reproof.cluster.sites import Site, cores, prepare
+from reproof.cluster.stores import local_store
+from reproof.cluster.tenures import Tenure
+from reproof.core.digests import digest_bytes
 from reproof.core.documents import validate
 from reproof.core.errors import InputError, StageError
-from reproof.core.home import home, local_blobs
+from reproof.core.home import home
 from reproof.core.locks import Lock
-from reproof.core.protocols import SIDES
-from reproof.search import replays
 from reproof.search.contracts.loading import LoadedContract, load_contract
 from reproof.search.contracts.model import Budget
-from reproof.search.reporting import report_replay
+from reproof.search.reporting import report_failure
 from reproof.search.reports import ReplayResult, SearchResult
 from reproof.search.searches import Options, Search, SearchSpec
 from reproof.search.strategies import DEFAULT
-from reproof.search.verdicts import Verdict
+from reproof.search.tallies import Tally
 
-if TYPE_CHECKING:
-    from reproof.cluster.crews import Crew
-    from reproof.cluster.workers import Worker
-
-MAX_WORKERS = 1024
+PROJECT = "local"
+# A file lock tells whether a local command is alive, so its lease need not expire, not even while a laptop sleeps.
+_LEASE_SECONDS = 30 * 86_400
+ContractLike = str | os.PathLike[str] | LoadedContract
 
 
 class Cancelled(KeyboardInterrupt):
@@ -42,10 +47,10 @@ class Cancelled(KeyboardInterrupt):
 
 
 class Session:
-    """Several runs in one session share its Ray and its warm actors. Leaving the `with` block stops them.
+    """Several runs in one session share its Ray, its Redis and its warm actors. Leaving the `with` block stops them.
 
     It uses the Ray at `address` or `REPROOF_RAY_ADDRESS`, else the one that this process has joined already, else a
-    private one.
+    private one, which starts when it is first needed.
     """
 
     def __init__(
@@ -57,35 +62,45 @@ class Session:
     ) -> None:
         if workers is not None and not 1 <= workers <= MAX_WORKERS:
             raise InputError(f"workers: should be from 1 to {MAX_WORKERS}, but is {workers}; change it")
-        self._workers = workers
-        self._address = address or os.environ.get("REPROOF_RAY_ADDRESS")
         self.progress = progress
-        self._blobs = local_blobs()
+        self._at_once = workers or 1
+        self._site = Site(address or os.environ.get("REPROOF_RAY_ADDRESS"), self._at_once)
+        self._workers = workers or (max(1, cores() // 2) if self._site.embedded else MAX_WORKERS)
+        self._tenant = Tenant()
         self._stack = ExitStack()
-        self._embedded = False
-        self._idle: list[Worker] = []
+        self._latest = Progress("", "start")
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *error: object) -> None:
+        self.__dict__.pop("_books", None)
         with self._stack:
-            while self._idle and not self._embedded:
-                self._idle.pop().close()
-            self._idle.clear()
+            self._site.close()
 
-    def load(self, contract: str | os.PathLike[str] | LoadedContract) -> LoadedContract:
+    @cached_property
+    def _books(self) -> tuple[Ledger, PrivateQueue]:
+        url = self._stack.enter_context(embedded_redis(home()))
+        ledger = self._stack.enter_context(Ledger(url, lease_seconds=_LEASE_SECONDS))
+        ledger.create_project(PROJECT, exist_ok=True)
+        return ledger, self._stack.enter_context(PrivateQueue(ledger, home() / "queues"))
+
+    def load(self, contract: ContractLike) -> LoadedContract:
         """Check a contract's file and freeze its source. Raises InputError."""
-        return contract if isinstance(contract, LoadedContract) else load_contract(Path(contract), self._blobs)
+        return contract if isinstance(contract, LoadedContract) else load_contract(Path(contract), self._tenant.blobs)
 
-    def build(self, contract: str | os.PathLike[str] | LoadedContract, *, refresh: bool = False) -> dict[str, Lock]:
-        """Resolve and build both environments, so that a later run needs no network. Raises StageError."""
-        loaded = self.load(contract)
-        return _on_both_sides(lambda images, side: _built(images, _resolved(images, loaded, side, refresh)))
+    def build(self, contract: ContractLike, *, refresh: bool = False) -> dict[str, Lock]:
+        """Fetch all that a run of the contract needs, so that it then needs no network. Raises StageError."""
+        locks = prepare(self._tenant, resolver(self.load(contract), refresh=refresh), lambda: None, build=True)
+        try:
+            redis_program(home())
+        except LedgerError as error:
+            raise StageError("build", str(error)) from None
+        return locks
 
     def run(
         self,
-        contract: str | os.PathLike[str] | LoadedContract,
+        contract: ContractLike,
         *,
         seed: int = 0,
         strategy: str = DEFAULT,
@@ -93,127 +108,76 @@ class Session:
         seconds: float | None = None,
         exhaust: bool = False,
     ) -> SearchResult:
-        """Search for a witness. A wrong contract or option raises InputError; any other failure is `incomplete`."""
+        """Search for a witness, or resume the same search if it was interrupted.
+
+        A wrong contract or option raises InputError. Any other failure gives the verdict `incomplete`.
+        """
         options = validate(Options, {"seed": seed, "strategy": strategy, "exhaust": exhaust}, "options")
         loaded = self.load(contract)
-        limits = {
-            name: value for name, value in {"evaluations": evaluations, "seconds": seconds}.items() if value is not None
-        }
-        budget = validate(Budget, loaded.contract.budget.model_dump() | limits, "options")
-        limited = loaded.contract.model_copy(update={"budget": budget})
-        search = Search(SearchSpec.of(limited, loaded.source, options, self._blobs))
-        attempt = Attempt(search, self._progress)
+        limits = {"evaluations": evaluations, "seconds": seconds}
+        given = {name: value for name, value in limits.items() if value is not None}
+        budget = validate(Budget, loaded.contract.budget.model_dump() | given, "options")
+        loaded = replace(loaded, contract=loaded.contract.model_copy(update={"budget": budget}))
+        spec = SearchSpec.of(loaded.contract, loaded.source, options, self._tenant.blobs)
+
+        def incomplete(stage: str, cause: str) -> SearchResult:
+            tally = Tally(evaluations=self._latest.evaluations)
+            return report_failure(Search(spec), StageError(stage, cause), tally, 0.0, None)
+
+        self._latest = Progress(spec.contract.name, "start")
         try:
-            attempt.announce("build")
-            if self._is_local():
-                locks = self.build(loaded)
-            else:
-                locks = _on_both_sides(lambda images, side: _resolved(images, loaded, side))
-            attempt.announce("start")
-            with self._crew(search, locks) as (crew, workers):
-                result, observations = attempt.run(crew, workers)
-            if result.verdict == Verdict.INCOMPLETE:
-                return result
-            attempt.announce("bundle")
-            bundle = write_bundle(home() / "evidence", self._blobs, search, locks, result, observations)
-            return result.model_copy(update={"bundle": str(bundle)})
-        except StageError as error:
-            return attempt.failure(error)
-        except OSError as error:
-            return attempt.failure(StageError(attempt.stage, str(error)))
+            result = self._dispatch(loaded, spec)
         except KeyboardInterrupt:
-            raise Cancelled(attempt.failure(StageError(attempt.stage, "cancelled"))) from None
+            raise Cancelled(incomplete(self._latest.stage, "cancelled; run it again to resume")) from None
+        except (LedgerError, OSError, StageError) as error:
+            result = str(error)
+        stage = self._latest.stage
+        return incomplete(stage, result.removeprefix(f"{stage}: ")) if isinstance(result, str) else result
+
+    def _dispatch(self, loaded: LoadedContract, spec: SearchSpec) -> SearchResult | str:
+        """The result, or the cause for which there is none."""
+        (ledger, queue), store = self._books, local_store()
+        # The spec's contract holds no credentials. The environments are read from `loaded`, which is never stored.
+        job = to_ledger(SearchJob(contract=spec.contract, options=spec.options, workers=self._workers))
+        job = replace(job, max_attempts=3)
+        key = digest_bytes((job.spec + spec.source.model_dump_json()).encode())
+        campaign = queue.take_over(PROJECT, key)
+        campaign = campaign or ledger.submit(PROJECT, Submission([job], queue=queue.name, resume_key=key)).campaign.id
+        context = Context(
+            self._site, store, lambda _: self._tenant, lambda *_: (loaded, None), self._report, self._at_once
+        )
+        try:
+            while not (status := ledger.job(PROJECT, campaign, 0)).state.ended:
+                if not (lease := ledger.claim(queue.name)):
+                    time.sleep(0.1)
+                    continue
+                tenure = Tenure(ledger, lease)
+                with heartbeats(ledger, lambda: [tenure]):  # noqa: B023
+                    outcome = work(ledger, tenure, context)
+                if outcome:
+                    assert isinstance(outcome.report, SearchResult)
+                    bundle = outcome.evidence and str(store.path(PROJECT, outcome.evidence))
+                    return outcome.report.model_copy(update={"bundle": bundle})
+        except BaseException:
+            # The campaign stays behind on this queue, to be resumed. Later runs need a queue that holds only theirs.
+            queue.close()
+            self._books = ledger, self._stack.enter_context(PrivateQueue(ledger, home() / "queues"))
+            raise
+        return status.cause or "cancelled"
 
     def replay(self, bundle: str | os.PathLike[str], *, digest: str | None = None) -> ReplayResult:
         """Check a bundle's digests, rebuild its environments and run its observations again.
 
         A bundle that was changed, or whose digest is not the one given, raises InputError.
         """
-        read = read_bundle(Path(bundle), self._blobs, digest)
-        search, name = read.search, read.result.name
-        try:
-            self._progress(Progress(name, "build"))
-            if self._is_local():
-                _on_both_sides(lambda images, side: _built(images, read.locks[side]))
-            self._progress(Progress(name, "replay"))
-            with self._crew(search, read.locks, 1) as (crew, _):
-                replayed = crew.on_one(
-                    lambda pair: replays.replay(search, pair, read.result.verdict, read.observations)
-                )
-                return report_replay(search, read.digest, read.result, read.observations, replayed, crew.ready[0].facts)
-        except StageError as error:
-            summary = f"The digests hold, but the {error.stage} stage could not finish: {error.cause}"
-            return ReplayResult(
-                name=name, digest=read.digest, verdict=read.result.verdict, recurred=None, summary=summary
-            )
+        read = read_bundle(Path(bundle), self._tenant.blobs, digest)
 
-    def _progress(self, progress: Progress) -> None:
+        def announce(stage: str) -> None:
+            self._report(Progress(read.result.name, stage))
+
+        return replay_bundle(read, self._tenant, self._site, lambda: None, announce)[0]
+
+    def _report(self, progress: Progress) -> None:
+        self._latest = progress
         if self.progress:
             self.progress(progress)
-
-    def _is_local(self) -> bool:
-        ray = sys.modules.get("ray")
-        return self._embedded or not (self._address or (ray and ray.is_initialized()))
-
-    @contextmanager
-    def _crew(
-        self, search: Search, locks: Mapping[str, Lock], workers: int | None = None
-    ) -> Iterator[tuple["Crew", int]]:
-        """A crew with a worker ready, and the size that it may grow to."""
-        cores, workers = (
-            len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1,
-            workers or self._workers,
-        )
-        cpus = max(cores, 2 * (self._workers or 1))
-        if self._is_local() and not self._embedded:
-            self._stack.enter_context(embedded_ray(cpus))
-            self._embedded = True
-        import ray
-
-        from reproof.cluster.crews import Crew
-        from reproof.cluster.workers import Needs
-
-        if self._address and not ray.is_initialized():
-            self._stack.enter_context(joined_ray(self._address))
-        resources = search.contract.resources
-        # On one machine CPUs are shared out, not refused: --workers may exceed the cores.
-        needs = Needs(
-            min(resources.cpus, cpus // (2 * (workers or 1))) if self._embedded else resources.cpus, resources.gpus
-        )
-        crew = Crew(search, locks, self._blobs, needs, self._idle)
-        try:
-            if not (capacity := crew.capacity()):
-                wanted = f"{2 * needs.cpus:g} CPUs and {2 * needs.gpus:g} GPUs"
-                raise StageError("start", f"no node has the {wanted} that the two sides need; lower `resources`")
-            crew.grow(min(workers or 1, capacity))
-            crew.gather(30)
-            yield crew, min(workers or capacity, capacity)
-        except ray.exceptions.RayError as error:
-            raise StageError("search", f"Ray failed: {error}") from None
-        finally:
-            crew.close()
-
-
-def _resolved(images: Images, loaded: LoadedContract, side: str, refresh: bool = False) -> Lock:
-    return images.resolve(loaded.contract.environment(side), loaded.folder, refresh=refresh)
-
-
-def _built(images: Images, lock: Lock) -> Lock:
-    images.build(lock)
-    return lock
-
-
-def _on_both_sides(work: Callable[[Images, str], Lock]) -> dict[str, Lock]:
-    images = Images(home() / "images", local_blobs())
-    with ThreadPoolExecutor(len(SIDES)) as threads:
-        futures = {side: threads.submit(work, images, side) for side in SIDES}
-        locks = {}
-        try:
-            for side, future in futures.items():
-                locks[side] = future.result()
-        except BaseException as error:
-            images.cancel()
-            if isinstance(error, StageError):
-                raise StageError(error.stage, f"environments.{side}: {error.cause}") from None
-            raise
-    return locks

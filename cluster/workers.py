@@ -1,17 +1,21 @@
 """A worker: an old and a new environment actor, reserved together on one node, with a lane actor beside them."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import ray
-from ray.util.placement_group import placement_group, remove_placement_group
+from ray.util.placement_group import placement_group, placement_group_table, remove_placement_group
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from reproof.actors.environment_actor import EnvironmentActor, get
 from reproof.actors.environments import Loaded
 from reproof.actors.lane_actor import LaneActor
-from reproof.core.blobs import Blobs, chunks
+from reproof.actors.tenants import Tenant
+from reproof.core import telemetry
+from reproof.core.blobs import chunks
+from reproof.core.errors import StageError
 from reproof.core.locks import Lock
 from reproof.core.protocols import SIDES, Batch
 from reproof.core.results import Results
@@ -32,8 +36,19 @@ class Needs:
         return int(min(sides) / 2 + 1e-9)
 
 
+@dataclass(frozen=True)
+class Cargo:
+    """What a worker is loaded with."""
+
+    tenant: Tenant
+    search: Search
+    locks: Mapping[str, Lock]
+    job: str = field(default_factory=lambda: secrets.token_hex(8))
+    """Tells this job's calls from those of the one that had the worker before."""
+
+
 class Worker:
-    """It is a `Pair`. It can be loaded with one search after another."""
+    """It is a `Pair`. It can be loaded for one job after another."""
 
     def __init__(self, needs: Needs) -> None:
         self.needs = needs
@@ -49,19 +64,42 @@ class Worker:
         self.sides = old, new
         self.facts: dict[str, EnvironmentFacts] = {}
         self.load_errors: dict[str, str] = {}
+        self.job, self.evaluations = "", 0
+        """The evaluations are those made through `evaluate`, not by lanes."""
+        self._placed = self._closed = False
+        self._check: Callable[[], None] = lambda: None
 
-    def load(self, search: Search, locks: Mapping[str, Lock], blobs: Blobs) -> None:
-        """Send the files that the node lacks, build the images there, and load the target."""
-        prepared = self.lanes.prepare.remote(search.spec, self.sides)
+    def placed(self) -> bool:
+        self._placed = self._placed or placement_group_table(self._group)["state"] == "CREATED"
+        return self._placed
+
+    def _get(self, calls: Any) -> Any:
+        while not self._closed:
+            try:
+                return get(calls, timeout=0.2)
+            except ray.exceptions.GetTimeoutError:
+                self._check()
+        raise ray.exceptions.RayActorError
+
+    def load(self, cargo: Cargo, check: Callable[[], None]) -> None:
+        """Send the files that the node lacks, build the images there, and load the target.
+
+        From now on, every wait for this worker calls `check`, which raises if the job must stop.
+        """
+        self._check, tenant, search, locks = check, cargo.tenant, cargo.search, cargo.locks
+        self.job, self.evaluations = cargo.job, 0
+        prepared = self.lanes.prepare.remote(self.job, search.spec, self.sides)
         needed = {*search.spec.source.files.values(), *(blob for lock in locks.values() for blob in lock.blobs)}
         for actor in self.sides:
-            for digest in get(actor.missing.remote(sorted(needed))):
-                with blobs.path(digest).open("rb") as file:
-                    get(actor.receive.remote([ray.put(chunk) for chunk in chunks(file)]))
+            for digest in self._get(actor.missing.remote(tenant, sorted(needed))):
+                with tenant.blobs.path(digest).open("rb") as file:
+                    self._get(actor.receive.remote(tenant, [ray.put(chunk) for chunk in chunks(file)]))
         actors = dict(zip(SIDES, self.sides, strict=True))
-        held = get([actor.hold.remote(locks[side], search.program(side)) for side, actor in actors.items()])
+        held = self._get(
+            [actor.hold.remote(self.job, tenant, locks[s], search.program(s)) for s, actor in actors.items()]
+        )
         loaded = self._restart(search.contract.hash_seed)
-        get(prepared)
+        self._get(prepared)
         threads = search.contract.resources.threads
         self.load_errors = {side: state.error for side, state in zip(SIDES, loaded, strict=True) if state.error}
         self.facts = {
@@ -70,19 +108,25 @@ class Worker:
         }
 
     def evaluate(self, old: Batch, new: Batch, seconds: float) -> tuple[Results, Results]:
-        calls = [a.evaluate.remote(batch, seconds) for a, batch in zip(self.sides, (old, new), strict=True)]
-        old_results, new_results = get(calls)
+        self._check()
+        trace, batches = telemetry.carrier(), zip(self.sides, (old, new), strict=True)
+        old_results, new_results = self._get([a.evaluate.remote(self.job, b, seconds, trace) for a, b in batches])
+        self.evaluations += old.count + new.count
         return old_results, new_results
 
     def restart(self, hash_seed: int) -> None:
         self._restart(hash_seed)
 
     def _restart(self, hash_seed: int) -> list[Loaded]:
-        return list(get([actor.restart.remote(hash_seed) for actor in self.sides]))
+        try:
+            return list(self._get([actor.restart.remote(hash_seed) for actor in self.sides]))
+        except StageError as error:
+            # No code of the user's has run yet, so the node is at fault, and another attempt may do better.
+            raise StageError("runner", error.cause) from None
 
     def alive(self) -> bool:
         try:
-            get([self.lanes.__ray_ready__.remote(), *(actor.alive.remote() for actor in self.sides)])
+            self._get([self.lanes.alive.remote(), *(actor.alive.remote() for actor in self.sides)])
         except ray.exceptions.RayActorError:
             return False
         return True
@@ -95,6 +139,7 @@ class Worker:
         return [*self.interrupt(), *(actor.release.remote() for actor in self.sides)]
 
     def close(self) -> None:
+        self._closed = True
         for actor in (*self.sides, self.lanes):
             ray.kill(actor)
         remove_placement_group(self._group)

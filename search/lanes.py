@@ -147,7 +147,8 @@ class Lane:
                 memory.exemplified.append(finding)
                 tally.uncompared[finding] = observe(np.argmax(findings == finding))
         most = min(MAX_CONTROLS, max(2, MAX_BATCH_CELLS // max(self._search.domain.width, memory.result_cells)))
-        if self._index == 0 and memory.controls < most:
+        # The other lanes give two each, since they may be the only ones to find a valid input.
+        if memory.controls < (most := most if self._index == 0 else 2):
             # Half come at once, so that an early witness has company. The rest come from all along the search.
             wanted = max(most // 2 - memory.controls, int(rng.random() < 0.2))
             tally.controls = [observe(row) for row in np.flatnonzero(findings <= Finding.CHANGED)[::-1][:wanted]]

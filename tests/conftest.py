@@ -5,6 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from reproof.cluster.sessions import Session
+from tests.redis_fixtures import ledger, redis_binary, redis_url  # noqa: F401
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)

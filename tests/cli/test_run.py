@@ -14,6 +14,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+import reproof
+
 DEMO = Path(__file__).parents[2] / "examples" / "fever" / "contract.toml"
 X = '[inputs]\nx = { type = "float", min = 0.0, max = 1.0 }\n'
 ENDLESS = X + "[budget]\nevaluations = 1_000_000_000\nseconds = 250\ncall_seconds = 250"
@@ -117,3 +119,19 @@ def test_with_images_built_it_contacts_nothing_outside(tmp_path):
     assert Command(tmp_path, "run", DEMO, before=trace).finish() == 1
     calls = [line for line in (tmp_path / "calls").read_text().splitlines() if "sa_family=AF_INET" in line]
     assert calls and not [line for line in calls if "127.0.0.1" not in line and '"::1"' not in line]
+
+
+def test_two_commands_at_once_both_work_and_an_interrupted_one_resumes(tmp_path, write_contract):
+    code = f"import time\ndef f(x):\n    time.sleep(0.004)\n    return x  # {uuid.uuid4()}"
+    arguments = "run", write_contract(code, X + "[budget]\nevaluations = 3000\nseconds = 200"), "--json"
+    whole, killed = Command(tmp_path, *arguments), Command(tmp_path, *arguments)
+    killed.wait_for("searching")
+    time.sleep(4)
+    killed.process.kill()
+    killed.finish()
+    assert whole.finish() == 0
+    seen = []
+    with reproof.Session(progress=seen.append) as session:
+        resumed = json.loads(session.run(arguments[1]).to_json())
+    assert next(progress for progress in seen if progress.stage == "search").evaluations > 0
+    assert resumed["coverage"] == json.loads(whole.out)["coverage"]

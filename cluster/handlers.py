@@ -1,0 +1,132 @@
+"""What is done for each kind of job."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from reproof.actors.images import Images
+from reproof.actors.tenants import Tenant
+from reproof.cluster.attempts import Attempt, Progress
+from reproof.cluster.bundles import Bundle, read_bundle, write_bundle
+from reproof.cluster.jobs import BuildJob, ReplayJob, SearchJob, worker_time
+from reproof.cluster.ledger import Cost
+from reproof.cluster.sites import Check, Site, prepare
+from reproof.cluster.stores import Store
+from reproof.cluster.tenures import Tenure
+from reproof.core.errors import StageError
+from reproof.core.locks import Lock
+from reproof.search import replays
+from reproof.search.contracts.loading import LoadedContract
+from reproof.search.reporting import report_replay
+from reproof.search.reports import ReplayResult, Report
+from reproof.search.searches import Search, SearchSpec
+from reproof.search.verdicts import Verdict
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a job runs with. A local command and a server differ in nothing else."""
+
+    site: Site
+    store: Store
+    tenant: Callable[[str], Tenant]
+    """For a project's name."""
+    load: Callable[[str, SearchJob | BuildJob], tuple[LoadedContract, Path | None]]
+    """A project's job with its source, and the folder that its paths may not leave."""
+    progress: Callable[[Progress], None] = lambda progress: None
+    at_once: int = 1
+    """How many workers a search waits for before it begins."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: str
+    report: Report
+    evidence: str | None = None
+
+
+class Failed(Exception):
+    """A stage could not run. `report` says so, and how far the job came."""
+
+    def __init__(self, error: StageError, report: Report | None = None) -> None:
+        self.error, self.report = error, report
+
+
+class BuildResult(Report):
+    name: str
+    locks: dict[str, Lock]
+
+
+def resolver(loaded: LoadedContract, root: Path | None = None, refresh: bool = False) -> Callable[[Images, str], Lock]:
+    return lambda images, side: images.resolve(
+        loaded.contract.environment(side), loaded.folder, refresh=refresh, **({"root": root} if root else {})
+    )
+
+
+def search(job: SearchJob, tenure: Tenure, context: Context) -> Outcome:
+    project = tenure.lease.project
+    tenant, (loaded, root) = context.tenant(project), context.load(project, job)
+    search = Search(SearchSpec.of(loaded.contract, loaded.source, job.options, tenant.blobs))
+    attempt = Attempt(search, tenure, context.progress)
+    try:
+        attempt.announce("build")
+        locks = context.site.locks(tenant, resolver(loaded, root), tenure.check)
+        attempt.announce("start")
+        with context.site.crew(tenant, search, locks, tenure.check, context.at_once) as crew:
+            result, observations = attempt.run(crew, job.workers)
+        if result.verdict == Verdict.INCOMPLETE:
+            return Outcome(result.verdict, result)
+        attempt.announce("bundle")
+        with tempfile.TemporaryDirectory(dir=tenant.folder, prefix=".") as folder:
+            bundle = write_bundle(Path(folder), tenant.blobs, search, locks, result, observations)
+            context.store.put(project, bundle.stem, bundle)
+        return Outcome(result.verdict, result, bundle.stem)
+    except StageError as error:
+        raise Failed(error, attempt.failure(error)) from None
+
+
+def build(job: BuildJob, tenure: Tenure, context: Context) -> Outcome:
+    project, tenure.stage = tenure.lease.project, "build"
+    resolve = resolver(*context.load(project, job), job.refresh)
+    locks = prepare(context.tenant(project), resolve, tenure.check, build=True)
+    return Outcome("built", BuildResult(name=job.name, locks=locks))
+
+
+def replay(job: ReplayJob, tenure: Tenure, context: Context) -> Outcome:
+    tenant = context.tenant(tenure.lease.project)
+    with context.store.local(tenure.lease.project, job.bundle) as path:
+        bundle = read_bundle(path, tenant.blobs, job.bundle)
+    tenure.afford(tenure.lease.job.worst)
+
+    def announce(stage: str) -> None:
+        tenure.stage = stage
+
+    result, tenure.usage = replay_bundle(bundle, tenant, context.site, tenure.check, announce)
+    return Outcome({True: "recurs", False: "does_not_recur", None: "incomplete"}[result.recurred], result)
+
+
+def replay_bundle(
+    bundle: Bundle, tenant: Tenant, site: Site, check: Check, announce: Callable[[str], None]
+) -> tuple[ReplayResult, Cost]:
+    search, recorded = bundle.search, bundle.result
+    try:
+        announce("build")
+        site.locks(tenant, lambda images, side: bundle.locks[side], check)
+        announce("start")
+        with site.crew(tenant, search, bundle.locks, check) as crew:
+            announce("replay")
+            began = time.monotonic()
+            replayed = crew.on_one(lambda pair: replays.replay(search, pair, recorded.verdict, bundle.observations))
+            worker = crew.ready[0]
+            cost = Cost(worker.evaluations) + worker_time(search.contract.resources, time.monotonic() - began)
+            return report_replay(search, bundle.digest, recorded, bundle.observations, replayed, worker.facts), cost
+    except StageError as error:
+        summary = f"The digests hold, but the {error.stage} stage could not finish: {error.cause}"
+        name, verdict = recorded.name, recorded.verdict
+        return ReplayResult(name=name, digest=bundle.digest, verdict=verdict, recurred=None, summary=summary), Cost()
+
+
+HANDLERS: dict[str, Callable[[Any, Tenure, Context], Outcome]] = {"search": search, "build": build, "replay": replay}

@@ -1,0 +1,114 @@
+"""Work one lease, and tell the ledger how it ended, whatever happens."""
+
+import json
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from reproof.cluster.handlers import HANDLERS, Context, Failed, Outcome
+from reproof.cluster.jobs import from_ledger
+from reproof.cluster.ledger import LeaseLost, LeaseState, Ledger, LedgerError
+from reproof.cluster.ledger.limits import MAX_DOCUMENT
+from reproof.cluster.tenures import Crowded, Exhausted, Stopped, Tenure
+from reproof.core import telemetry
+from reproof.core.errors import InputError, StageError
+from reproof.search.reports import Report
+
+HEARTBEAT_SECONDS = 0.4
+# Trying again would end the same way. Any other stage may have failed because a process or a node was lost.
+_FINAL_STAGES = ("source", "build", "load", "start")
+_log = logging.getLogger("reproof")
+
+
+@contextmanager
+def heartbeats(ledger: Ledger, tenures: Callable[[], list[Tenure]]) -> Iterator[None]:
+    """Keep these leases alive, and stop the jobs that were cancelled or taken away."""
+    leaving = threading.Event()
+
+    def beat() -> None:
+        while not leaving.wait(HEARTBEAT_SECONDS):
+            if held := tenures():
+                with suppress(LedgerError):
+                    for tenure, state in zip(held, ledger.heartbeat([tenure.lease for tenure in held]), strict=True):
+                        tenure.stopped |= state != LeaseState.ALIVE
+
+    thread = threading.Thread(target=beat, name="heartbeat", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        thread.join(2)
+
+
+def work(ledger: Ledger, tenure: Tenure, context: Context) -> Outcome | None:
+    """The outcome, if the job has ended with a report."""
+    lease = tenure.lease
+    attributes: dict[str, str | int] = {"campaign": lease.campaign, "job": lease.index, "attempt": lease.attempt}
+    with suppress(LeaseLost), telemetry.span(f"job {lease.job.kind}", lease.trace, **attributes):
+        try:
+            outcome = HANDLERS[lease.job.kind](from_ledger(lease.job), tenure, context)
+        except LeaseLost:
+            raise
+        except Exhausted as exhausted:
+            tenure.note(f"The campaign's cap has no room for this job to reach {exhausted.needs}. Top it up.")
+            ledger.pause(lease, exhausted.needs, usage=tenure.usage)
+        except Crowded:
+            tenure.note("Waiting for a node with room for its two environments.")
+            ledger.release(lease, usage=tenure.usage, delay=1)
+        except Stopped:
+            ledger.release(lease, usage=tenure.usage)
+        except KeyboardInterrupt:
+            with suppress(LedgerError):
+                ledger.release(lease)
+            raise
+        except Exception as error:
+            return _fail(ledger, tenure, error)
+        else:
+            ledger.finish(lease, outcome.verdict, _fitted(outcome.report), outcome.evidence, tenure.usage)
+            return outcome
+    return None
+
+
+def _fail(ledger: Ledger, tenure: Tenure, error: Exception) -> Outcome | None:
+    lease, report = tenure.lease, error.report if isinstance(error, Failed) else None
+    if isinstance(error, Failed | StageError):
+        cause = error.error if isinstance(error, Failed) else error
+    elif isinstance(error, InputError):
+        cause = StageError("source", str(error))
+    else:
+        if not isinstance(error, OSError):
+            _log.exception("job %d of campaign %s failed", lease.index, lease.campaign)
+        cause = StageError(tenure.stage, f"{type(error).__name__}: {error}")
+    retryable = cause.stage not in _FINAL_STAGES or not isinstance(error, Failed | StageError | InputError)
+    result = _fitted(report) if report else None
+    state = ledger.fail(
+        lease,
+        str(cause),
+        retryable=retryable,
+        usage=tenure.usage,
+        delay=2 ** (lease.attempt - 2),
+        verdict="incomplete",
+        result=result,
+    )
+    return Outcome("incomplete", report) if report and state.ended else None
+
+
+def _fitted(report: Report) -> str:
+    """The report as JSON. If the ledger would refuse its size, long values are left to the bundle."""
+    if len(text := report.to_json()) <= MAX_DOCUMENT:
+        return text
+    longest = MAX_DOCUMENT // 256
+
+    def shorten(item: dict[str, object]) -> dict[str, object]:
+        values = [key for key in ("old", "new", "first", "again", "old_outcome", "new_outcome") if key in item]
+        if "input" in item and isinstance(inputs := item["input"], dict):
+            item["input"] = {name: cut(value) for name, value in inputs.items()}
+            item |= {key: cut(item[key]) for key in values}
+        return item
+
+    def cut(value: object) -> object:
+        return value if len(json.dumps(value)) <= longest else "(too large to list here; it is whole in the bundle)"
+
+    return json.dumps(json.loads(text, object_hook=shorten))
