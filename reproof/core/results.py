@@ -68,9 +68,15 @@ class Results:
             and len(imaginary) == np.count_nonzero(kinds == Kind.COMPLEX)
             and _within(cells[results.is_text], len(texts))
             and (not texts or all(_RATIO.fullmatch(texts[at]) for at in set(cells[kinds == Kind.EXACT].tolist())))
+            and (not statuses.any() or results._failures_are_messages())
         ):
             raise ValueError("the columns do not fit together")
         return results
+
+    def _failures_are_messages(self) -> bool:
+        failed = self.statuses != int(Status.RETURNED)
+        single = all(self.layouts[at] == "[]" for at in np.unique(self.layout_ids[failed]))
+        return single and bool((self.kinds[self.starts[failed]] >= Kind.TEXT).all())
 
     def buffers(self) -> list[bytes]:
         return [a.tobytes() for a in (self.statuses, self.layout_ids, self.kinds, self.cells, self.imaginary)]
