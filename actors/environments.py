@@ -41,6 +41,16 @@ def cpu_features() -> tuple[str, ...]:
     return (platform.machine(), *(name for name, present in __cpu_features__.items() if present))
 
 
+def program_variables(program: Program) -> dict[str, str]:
+    """The contract's own variables, and those that would otherwise let the machine move a result."""
+    return {
+        "LANG": "C.UTF-8",
+        "TZ": "UTC",
+        **dict.fromkeys(THREAD_VARIABLES, str(program.threads)),
+        **program.variables,
+    }
+
+
 class Environment:
     def __init__(self, holder: Holder, program: Program, blobs: Blobs, devices: str = "") -> None:
         self._holder = holder
@@ -53,18 +63,19 @@ class Environment:
 
     def restart(self, hash_seed: int) -> Loaded:
         """Start a fresh process and load the target in it."""
-        self.close()
         self._interrupted.clear()
         program = self._program
         variables = {
-            "LANG": "C.UTF-8",
-            "TZ": "UTC",
             "CUDA_VISIBLE_DEVICES": self._devices,
-            **dict.fromkeys(THREAD_VARIABLES, str(program.threads)),
-            **program.variables,
+            **program_variables(program),
             "PYTHONHASHSEED": str(hash_seed),
         }
-        self._child = self._holder.start(["-s", RUNNER], self._files, variables)
+        try:
+            child = self._holder.start(["-s", RUNNER], self._files, variables)
+        finally:
+            # The old process ends while the new interpreter starts, and before the target is loaded again.
+            self.close()
+        self._child = child
         order = program.model_dump(exclude={"source", "variables"}) | program.source.model_dump(exclude={"files"})
         try:
             runner.write_frame(self._child.stdin, runner.pack_frame(order))
@@ -75,24 +86,24 @@ class Environment:
             raise StageError("load", f"the runner did not start: {self._child.errors() or repr(error)}") from None
 
     def evaluate(self, batch: Batch, seconds: float) -> Results:
-        child, parts = self._child, list[Results]()
+        child, parts, left = self._child, list[Results](), batch.count
         try:
             if child is None or self._interrupted.is_set() or not batch.count:
                 return Results.skipped(batch.count)
             runner.write_frame(
                 child.stdin, runner.pack_frame({"count": batch.count, "seconds": seconds}, batch.buffers)
             )
-            while True:
+            while left:
                 header, buffers = runner.unpack_frame(runner.read_frame(child.stdout))
-                parts.append(Results.from_buffers(header["layouts"], header["texts"], buffers))
-                if header["last"]:
-                    break
-            if sum(map(len, parts)) != batch.count:
-                raise ValueError("it answered for another number of inputs")
+                part = Results.from_buffers(header["layouts"], header["texts"], buffers)
+                if not 0 < len(part) <= left or header["last"] != (len(part) == left):
+                    raise ValueError("it answered for another number of inputs")
+                parts.append(part)
+                left -= len(part)
         except _CHANNEL_ERRORS as error:
             if not self._interrupted.is_set():
                 raise StageError("search", f"the runner was lost ({error!r})") from None
-            parts.append(Results.skipped(batch.count - sum(map(len, parts))))
+            parts.append(Results.skipped(left))
         return Results.join(parts)
 
     def interrupt(self) -> None:
