@@ -10,36 +10,45 @@ from string import Template
 from typing import Any
 
 from reproof.actors import runner
+from reproof.actors.environments import program_variables
 from reproof.core.arrays import Ints
+from reproof.core.protocols import SIDES
 from reproof.core.results import Status
+from reproof.search.confirmation import LIMITS
 from reproof.search.domains.nodes import ArrayNode, ListNode, Node, TextNode
 from reproof.search.outcomes.expressions import Expression
-from reproof.search.replays import CONTROL
+from reproof.search.replays import CONTROL, HARMLESS
 from reproof.search.searches import Search
 from reproof.search.tallies import Observation
 
 CONTROLS = 8
 """How many ordinary inputs are checked when there is no finding."""
+# The runner's own functions, so that the test reads a result exactly as the search did.
+_INLINED = "unwrap from_numpy from_table from_tensor from_time from_python exactly key_text rows_of accepted"
 
 
 def regression_test(search: Search, observations: list[tuple[str, Observation]]) -> str:
     contract, source = search.contract, search.spec.source
-    findings = [(role, seen) for role, seen in observations if role != CONTROL] or observations[:CONTROLS]
+    chosen = [(role, seen) for role, seen in observations if role not in (CONTROL, HARMLESS)] or observations[:CONTROLS]
     cases = [
-        f"    pytest.param({_case(search, seen)}, id='{role}-{at}'),\n" for at, (role, seen) in enumerate(findings, 1)
+        f"    pytest.param({_case(search, seen)}, id='{role}-{at}'),\n" for at, (role, seen) in enumerate(chosen, 1)
     ]
-    tolerances = {"": contract.outcome.tolerance, **contract.outcome.keys}
+    hangs = any(side.statuses[0] in LIMITS for _, seen in chosen for side in seen.sides())
+    old, new = (program_variables(search.program(side)) for side in SIDES)
+    default, keys = contract.outcome.tolerance, contract.outcome.keys
     template = Template(files(__package__).joinpath("regression.py.tmpl").read_text(encoding="utf-8"))
     return template.substitute(
-        name=ascii(contract.name),
         source=ascii(source.model_dump(exclude={"files", "valid"})),
+        variables=ascii({name: value for name, value in old.items() if new.get(name) == value}),
+        seconds=contract.budget.call_seconds if hangs else 0,
         vectorised=contract.vectorised,
-        stacked=ascii([name for name, form in search.domain.forms().items() if form["stack"]]),
+        stacked=ascii({name: form.get("code") for name, form in search.domain.forms().items() if form["stack"]}),
         decisions="".join(f"    {_decision(text)},\n" for text in contract.outcome.decisions),
         ties=ascii(contract.outcome.ties),
-        tolerances=ascii({key: None if own.ignore else (own.rtol, own.atol) for key, own in tolerances.items()}),
+        tolerance=(default.rtol, default.atol),
+        keys=ascii({key: None if own.ignore else (own.rtol, own.atol) for key, own in keys.items()}),
         cases="".join(cases),
-        unwrap="\n\n".join(inspect.getsource(getattr(runner, name)) for name in ("unwrap", "key_text", "accepted")),
+        inlined="\n\n".join(inspect.getsource(getattr(runner, name)) for name in _INLINED.split()).rstrip(),
     )
 
 
@@ -51,12 +60,13 @@ def _case(search: Search, seen: Observation) -> str:
 
 
 def _input(node: Node, row: Ints, index: tuple[int, ...]) -> str:
-    value = node.value(row, index)
-    if isinstance(node, ArrayNode):
-        return f"array({_literal(value)}, {node.form['dtype']!a}, {node.shapes(row[None])[0].tolist()})"
     if isinstance(node, ListNode) and not isinstance(node, TextNode):
-        return f"[{', '.join(_input(node.element, row, (*index, at)) for at in range(len(value)))}]"
-    return _literal(value)
+        positions = range(row[node.length.slots[index]])
+        return f"[{', '.join(_input(node.element, row, (*index, at)) for at in positions)}]"
+    value = _literal(node.value(row, index))
+    if isinstance(node, ArrayNode):
+        return f"array({value}, {node.form['dtype']!a}, {node.shapes(row[None])[0].tolist()})"
+    return value
 
 
 def _literal(value: Any) -> str:
@@ -77,7 +87,7 @@ def _literal(value: Any) -> str:
 
 
 def _decision(text: str) -> str:
-    """What a decision reads, and its condition and its test for a tie as functions of those values."""
+    """What a decision reads, and its condition and its comparisons as functions of those values."""
     expression = Expression(text)
     names = {reference: f"v{at}" for at, reference in enumerate(expression.references)}
 
@@ -91,7 +101,11 @@ def _decision(text: str) -> str:
             return ast.Call(node.func, [self.visit(node.args[0])], [])
 
     condition = Renamer().visit(expression.tree)
-    chains = ([node.left, *node.comparators] for node in ast.walk(condition) if isinstance(node, ast.Compare))
-    ties = [f"({ast.unparse(a)}) == ({ast.unparse(b)})" for chain in chains for a, b in pairwise(chain)]
+    pairs = [
+        f"({ast.unparse(left)}, {ast.unparse(right)}, {not isinstance(operator, ast.Eq | ast.NotEq)})"
+        for node in ast.walk(condition)
+        if isinstance(node, ast.Compare)
+        for operator, (left, right) in zip(node.ops, pairwise([node.left, *node.comparators]), strict=True)
+    ]
     head = f"lambda {', '.join(names.values())}:"
-    return f"({list(names)!a}, {head} {ast.unparse(condition)}, {head} {' or '.join(ties) or False})"
+    return f"({list(names)!a}, {head} {ast.unparse(condition)}, {head} [{', '.join(pairs)}])"

@@ -1,8 +1,10 @@
 """Repeat what the search saw, in fresh processes with other hash seeds. What does not recur proves nothing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import count
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, cycle, islice
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from reproof.search.searches import Search
 from reproof.search.tallies import MAX_CONTROLS, Observation, failure_kind
 
 PROCESSES = 3
+"""For a finding. One that is reduced gets as many again, and so does the control where nothing was found."""
 LIMITS = (int(Status.TIMED_OUT), int(Status.OUT_OF_MEMORY))
 
 
@@ -36,77 +39,119 @@ class Unsteady(Exception):
     """A time or memory limit was met on one try and not on another, which says more of the machine than the code."""
 
 
+class _Recorded:
+    """Observations as columns. The finding, if there is one, is the last."""
+
+    def __init__(self, search: Search, controls: Sequence[Observation], finding: Observation | None) -> None:
+        self.observations, self.finding = [*controls, *([finding] if finding else [])], finding
+        self.controls = len(controls)
+        self.rows = np.stack([seen.row for seen in self.observations])
+        self.sides = [Results.join(side) for side in zip(*(seen.sides() for seen in self.observations), strict=True)]
+        cells = max(search.domain.width, *(int(side.sizes.max()) for side in self.sides))
+        self._size = max(1, MAX_BATCH_CELLS // cells)
+
+    def batches(self, order: Ints) -> Iterator[Ints]:
+        return (order[start : start + self._size] for start in range(0, len(order), self._size))
+
+
 class Confirmer:
-    def __init__(self, search: Search, pair: Pair, controls: Sequence[Observation]) -> None:
+    def __init__(self, search: Search, pair: Pair, controls: Sequence[Observation], kinds: int = 1) -> None:
+        """So many kinds of finding share the time."""
         self._search, self._pair, self._controls = search, pair, list(controls)
         self._hash_seeds = count(search.contract.hash_seed + 1)
-        budget = search.contract.budget
-        self._seconds = max(5.0, budget.seconds / 6, budget.call_seconds)
+        # With the nine processes that one kind can take, that is about as long as the search. The floor is arbitrary.
+        self._seconds = max(2.0, search.contract.budget.seconds / 10 / max(kinds, 1))
         self.evaluations = 0
         self.control_repeats = 0
 
     @staticmethod
     def allowance(repeats: int) -> int:
-        """The most that one confirmation can cost."""
+        """The most that `confirm` can cost. `control` can cost twice as much."""
         return PROCESSES * len(SIDES) * (1 + repeats + MAX_CONTROLS)
 
-    def confirm(self, finding: Observation | None) -> Repeated:
+    def confirm(self, finding: Observation) -> Repeated:
         """Each side must repeat its own outcome, first alone and then many times among the controls.
 
-        The controls must repeat theirs too, which is the run of old against old, and of new against new. Without a
-        finding, only they are run. Raises Unstable or Unsteady.
+        The controls must repeat theirs too. Raises Unstable or Unsteady.
         """
-        seeds, repeats = tuple(next(self._hash_seeds) for _ in range(PROCESSES)), 0
-        for seed in seeds if finding or self._controls else ():
-            self._pair.restart(seed)
-            observations = [*self._controls, *([finding] if finding else [])]
-            order = np.arange(len(self._controls))
-            if finding:
-                repeats += self._repeat(observations, np.array([len(self._controls)]), finding, seed, alone=True)
-                order = np.concatenate([order, np.full(self._repeats_of(finding), len(self._controls))])
-            repeats += self._repeat(observations, np.random.default_rng(seed).permutation(order), finding, seed, False)
-        return Repeated(repeats, seeds)
-
-    def _repeats_of(self, finding: Observation) -> int:
+        recorded, seeds = _Recorded(self._search, self._controls, finding), self._next_seeds(PROCESSES)
         # Each crash costs a new process, and each hang the whole time limit.
-        worst = max(int(side.statuses[0]) for side in finding.sides())
-        repeats = self._search.contract.budget.repeats
-        return repeats if worst <= Status.RAISED else min(repeats, 2) if worst == Status.CRASHED else 0
+        worst, repeats = max(int(side.statuses[0]) for side in finding.sides()), self._search.contract.budget.repeats
+        repeats = repeats if worst <= Status.RAISED else min(repeats, 2) if worst == Status.CRASHED else 0
+        made = 0
+        for seed in seeds:
+            rng, own = np.random.default_rng(seed), [recorded.controls]
+            others = rng.permutation(recorded.controls).tolist()
+            rest = rng.permutation(others[1:] + own * (repeats - 1)).tolist()
+            made += self._run(recorded, own + others[:1] + own * bool(repeats) + rest, seed)
+        if made < PROCESSES:
+            raise Unsteady
+        return Repeated(made, seeds)
 
-    def _repeat(
-        self, observations: list[Observation], order: Ints, finding: Observation | None, seed: int, alone: bool
-    ) -> int:
-        """Run the observations' inputs in this order, and return how often the finding was repeated."""
-        search, repeats = self._search, 0
-        rows = np.stack([observation.row for observation in observations])
-        recorded = [Results.join(side) for side in zip(*(seen.sides() for seen in observations), strict=True)]
-        size = max(1, MAX_BATCH_CELLS // max(search.domain.width, *(int(side.sizes.max()) for side in recorded)))
-        for start in range(0, len(order), size):
-            part = order[start : start + size]
-            inputs, is_finding = rows[part], part == len(self._controls)
-            batch = search.domain.batch(inputs)
-            again = self._pair.evaluate(batch, batch, self._seconds * len(part) / len(order))
-            made = np.array([side.statuses != int(Status.SKIPPED) for side in again])
-            self.evaluations += int(made.sum())
-            for side, before, after, ran in zip(SIDES, recorded, again, made, strict=True):
-                before = before.take(part)
-                differs = ran & self._differs(inputs, before, after)
-                limited = np.isin(before.statuses, LIMITS) | np.isin(after.statuses, LIMITS)
-                for at in np.flatnonzero(differs & ~limited)[:1]:
-                    raise Unstable(observations[part[at]], side, after.take([at]), seed, alone)
-                if (differs & is_finding).any():
-                    raise Unsteady
-            complete = made.all(axis=0)
-            if finding:
-                # Two sides can each stay within tolerance of the search's values, and yet come within it of each other.
-                expected = search.judge.judge(finding.row[None], *finding.sides()).findings[0]
-                lapsed = is_finding & complete & (search.judge.judge(inputs, *again).findings != expected)
-                for at in np.flatnonzero(lapsed)[:1]:
-                    moved = int(repr(again[0].value(at)) == repr(finding.old.value(0)))
-                    raise Unstable(finding, SIDES[moved], again[moved].take([at]), seed, alone)
-            repeats += int((complete & is_finding).sum())
-            self.control_repeats += int((complete & ~is_finding).sum())
-        return repeats
+    def control(self) -> None:
+        """Run old against old and new against new, on the controls alone. Raises Unstable."""
+        if self._controls:
+            recorded = _Recorded(self._search, self._controls, None)
+            # As many calls as a finding gets, since some targets go wrong only after a number of them.
+            calls = self._search.contract.budget.repeats + MAX_CONTROLS
+            for seed in self._next_seeds(2 * PROCESSES):
+                order = np.random.default_rng(seed).permutation(recorded.controls).tolist()
+                self._run(recorded, list(islice(cycle(order), calls)), seed)
+
+    def observe(self, observations: Sequence[Observation]) -> list[Observation]:
+        """What the present processes make of the same inputs."""
+        if not observations:
+            return []
+        recorded, fresh = _Recorded(self._search, observations, None), list[Observation]()
+        for part in recorded.batches(np.arange(len(observations))):
+            batch = self._search.domain.batch(recorded.rows[part])
+            old, new = self._pair.evaluate(batch, batch, math.inf)
+            fresh += [replace(observations[i], old=old.take([at]), new=new.take([at])) for at, i in enumerate(part)]
+        return fresh
+
+    def _next_seeds(self, number: int) -> tuple[int, ...]:
+        return tuple(islice(self._hash_seeds, number))
+
+    def _run(self, recorded: _Recorded, order: list[int], seed: int) -> int:
+        """Run inputs in a fresh process, and return how often the finding was repeated.
+
+        However slow the target, the first runs alone and the next two follow. The rest run as far as time allows.
+        """
+        self._pair.restart(seed)
+        deadline, made = time.monotonic() + self._seconds, 0
+        for stage, inputs in enumerate((order[:1], order[1:3], order[3:])):
+            for part in recorded.batches(np.array(inputs, np.int64)):
+                seconds = deadline - time.monotonic() if stage == 2 else math.inf
+                if seconds > 0:
+                    made += self._repeat(recorded, part, seconds, seed, alone=stage == 0)
+        return made
+
+    def _repeat(self, recorded: _Recorded, part: Ints, seconds: float, seed: int, alone: bool) -> int:
+        search, finding = self._search, recorded.finding
+        inputs, is_finding = recorded.rows[part], part == recorded.controls
+        batch = search.domain.batch(inputs)
+        again = self._pair.evaluate(batch, batch, seconds)
+        matched, unsteady = np.ones(len(part), bool), False
+        self.evaluations += sum(int((side.statuses != int(Status.SKIPPED)).sum()) for side in again)
+        for side, column, after in zip(SIDES, recorded.sides, again, strict=True):
+            before, ran = column.take(part), after.statuses != int(Status.SKIPPED)
+            differs = ran & self._differs(inputs, before, after)
+            limited = np.isin(before.statuses, LIMITS) | np.isin(after.statuses, LIMITS)
+            for at in np.flatnonzero(differs & ~limited)[:1]:
+                raise Unstable(recorded.observations[part[at]], side, after.take([at]), seed, alone)
+            unsteady |= bool((differs & is_finding).any())
+            matched &= ran & ~differs
+        if unsteady:
+            raise Unsteady
+        if finding:
+            # Two sides can each stay within tolerance of the search's values, and yet come within it of each other.
+            expected = search.judge.judge(finding.row[None], *finding.sides()).findings[0]
+            lapsed = is_finding & matched & (search.judge.judge(inputs, *again).findings != expected)
+            for at in np.flatnonzero(lapsed)[:1]:
+                moved = int(again[0].take([at]).buffers() == finding.old.buffers())
+                raise Unstable(finding, SIDES[moved], again[moved].take([at]), seed, alone)
+        self.control_repeats += int((matched & ~is_finding).sum())
+        return int((matched & is_finding).sum())
 
     def _differs(self, inputs: Ints, before: Results, after: Results) -> Bools:
         findings = self._search.judge.judge(inputs, before, after).findings

@@ -1,77 +1,32 @@
 """Reduce a finding to the simplest input that still shows it: shorter first, then rounder."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 
 import numpy as np
 
-from reproof.core.arrays import Ints
+from reproof.core.arrays import Floats, Ints
 from reproof.core.protocols import Pair
-from reproof.core.results import Status
+from reproof.core.results import Results, Status
 from reproof.search.domains.domain import Domain
+from reproof.search.landings import Landing, Probe, land
 from reproof.search.lanes import MAX_BATCH_CELLS
 from reproof.search.searches import Search
+from reproof.search.simplicity import Cells, complexity, rounded, simpler_values
 from reproof.search.tallies import Observation, failure_kind
 
-BATCH = 16
-
-
-def complexity(domain: Domain, row: Ints) -> tuple[int, int, float]:
-    """The order that "simpler" means: fewer values, then fewer digits, then values nearer to zero."""
-    active, reals = domain.active(row[None])[0], domain.reals(row[None])[0]
-    odd = active & (row != domain.origin)
-    digits = sum(
-        len(f"{real:.17g}" if real % 1 == 0 else repr(real)) for real in reals[odd & domain.numeric].tolist()
-    ) - sum(_trailing_zeros(real) for real in reals[odd & domain.numeric].tolist())
-    size = float(np.log1p(np.abs(np.nan_to_num(reals[odd]))).sum())
-    return int(active.sum()), digits + int((odd & ~domain.numeric).sum()), size
-
-
-def _trailing_zeros(real: float) -> int:
-    text = f"{real:.17g}"
-    return len(text) - len(text.rstrip("0")) if real % 1 == 0 and "e" not in text else 0
-
-
-def _shorter(domain: Domain, row: Ints) -> Iterator[Ints]:
-    """Delete runs of elements, long runs first. Lists that share a length lose the same positions."""
-    active = domain.active(row[None])[0]
-    slots = dict.fromkeys(int(slot) for axis in reversed(domain.axes) for slot in axis.lengths)
-    for slot in filter(active.__getitem__, slots):
-        length = int(row[slot])
-        run = length - int(domain.first[slot])
-        while run:
-            for start in dict.fromkeys([*range(length - run, -1, -run), 0]):
-                shorter = row.copy()
-                for axis in domain.axes:
-                    elements = axis.elements[axis.lengths == slot]
-                    shorter[elements[:, start : length - run]] = shorter[elements[:, start + run : length]]
-                shorter[slot] -= run
-                yield shorter
-            run //= 2
-
-
-def _rounder(domain: Domain, row: Ints) -> Iterator[Ints]:
-    """Simplify all cells at once, then halves, and so on down to each cell alone."""
-    reals = domain.reals(row[None])
-    with np.errstate(all="ignore"):
-        origin = domain.reals(domain.origin[None])
-        versions = [domain.origin, *domain.nearest(np.concatenate([origin + 1, origin + (reals - origin) / 10]))]
-        for digits in (1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 15):
-            rounded = [float(f"{real:.{digits}g}") for real in reals[0].tolist()]
-            versions.append(np.where(np.isfinite(reals[0]), domain.nearest(np.array([rounded]))[0], row))
-        versions += [*domain.nearest(np.concatenate([origin + (reals - origin) * share for share in (0.5, 0.9)]))]
-    is_length = np.repeat([block.is_length for block in domain.blocks], [block.size for block in domain.blocks])
-    slots = np.flatnonzero(domain.active(row[None])[0] & ~is_length & (row != domain.origin))
-    run = len(slots)
-    while run:
-        for start in range(0, len(slots), run):
-            chosen = slots[start : start + run]
-            for version in versions if run in (1, len(slots)) else versions[:4]:
-                simpler = row.copy()
-                simpler[chosen] = version[chosen]
-                yield simpler
-        run //= 2
+# These were chosen by trial on the benchmark's cases.
+BATCH = 8
+MOST_PIECES = 32
+"""A long list is not cut finer than this in one sweep, so that one sweep cannot take the whole allowance."""
+LANDINGS = 4
+"""How many go on at once. They share each exchange with the environments."""
+IDLE_ROUNDS = 6
+LONG_DIGITS = 5
+"""A value that keeps so many digits suggests a thin band of witnesses."""
 
 
 @dataclass(frozen=True)
@@ -84,48 +39,238 @@ class Reduced:
 def reduce(
     search: Search, pair: Pair, finding: Observation, evaluations: int, seconds_left: Callable[[], float]
 ) -> Reduced:
-    """Greedy: each pass starts again from any simpler input that shows the same kind of finding."""
-    domain, judge = search.domain, search.judge
-    original = judge.judge(finding.row[None], *finding.sides())
-    best, largest, spent = finding, finding, 0
-    least, tried = complexity(domain, finding.row), set[int]()
-    size = max(1, min(BATCH, MAX_BATCH_CELLS // max(domain.width, *(int(s.sizes[0]) for s in finding.sides()))))
+    reducer = _Reducer(search, pair, finding, evaluations, seconds_left)
+    with reducer.spending(1 / 4):
+        reducer.shorten()
+    with reducer.spending(1 / 8):
+        reducer.simplify(Cells.to_simplify(search.domain, reducer.best.row), thorough=False)
+    with reducer.spending(5 / 6):
+        reducer.land_simpler_inputs()
+    before = None
+    while reducer.best is not before:
+        before = reducer.best
+        with reducer.spending(3 / 4):
+            reducer.simplify_in_pieces()
+        with reducer.spending(1 / 2):
+            reducer.shorten()
+    return Reduced(reducer.best, reducer.largest, reducer.spent)
 
-    def simpler(rows: Iterator[Ints]) -> Iterator[Ints]:
-        for row in rows:
-            domain.put_in_order(row[None])
-            if seconds_left() <= 0:
+
+def _lengths(domain: Domain) -> list[int]:
+    """The slots that hold a length which can vary, those of outer lists first."""
+    slots = dict.fromkeys(slot for axis in reversed(domain.axes) for slot in axis.lengths.tolist())
+    return [slot for slot in slots if domain.first[slot] < domain.last[slot]]
+
+
+def _keeping(domain: Domain, row: Ints, slot: int, positions: Ints) -> Ints:
+    """The input with only these elements in each list that has its length in this slot."""
+    shorter = row.copy()
+    for axis in domain.axes:
+        lists = np.flatnonzero(axis.lengths == slot)
+        if len(lists):
+            shorter[axis.elements[lists, : len(positions)]] = row[axis.elements[lists[:, None], positions]]
+    shorter[slot] = len(positions)
+    return shorter
+
+
+class _Spent(Exception):
+    """A stage has used its share of the allowance, or time is up."""
+
+
+class _Reducer:
+    def __init__(
+        self, search: Search, pair: Pair, finding: Observation, allowance: int, seconds_left: Callable[[], float]
+    ) -> None:
+        self._domain, self._judge, self._pair = search.domain, search.judge, pair
+        self._grouped, self._seconds_left = search.spec.options.exhaust, seconds_left
+        self._finding, self._judged = finding, search.judge.judge(finding.row[None], *finding.sides())
+        self._kind = self._kind_of(finding, self._judged.old.label[0], self._judged.new.label[0])
+        self._least, self._tried = complexity(search.domain, finding.row), set[int]()
+        self._rng = np.random.default_rng(search.spec.options.seed)
+        cells = max(search.domain.width, *(int(side.sizes[0]) for side in finding.sides()))
+        self._batch = max(1, min(BATCH, MAX_BATCH_CELLS // cells))
+        self._allowance = self._limit = allowance
+        self.best = self.largest = finding
+        self.spent = 0
+
+    @contextmanager
+    def spending(self, share: float) -> Iterator[None]:
+        """Leave the block before it spends more than this share of what is left."""
+        self._limit = min(self._allowance, self.spent + 2 * BATCH + int(share * (self._allowance - self.spent)))
+        with suppress(_Spent):
+            yield
+
+    def shorten(self) -> None:
+        """Delete runs of elements, long runs first."""
+        domain = self._domain
+        for slot in _lengths(domain):
+            run = int(self.best.row[slot] - domain.first[slot])
+            if not (run and domain.active(self.best.row[None])[0, slot]):
+                continue
+            while run := min(run, int(self.best.row[slot] - domain.first[slot])):
+                row, length = self.best.row, int(self.best.row[slot])
+                starts = [*range(length - run, 0, -run)[: MOST_PIECES - 1], 0]
+                kept = (np.r_[:start, start + run : length] for start in starts)
+                if not self._attempt(_keeping(domain, row, slot, positions) for positions in kept):
+                    run = run // 2 if len(starts) < MOST_PIECES else 0
+
+    def simplify(self, cells: Cells, thorough: bool) -> bool:
+        """Give these cells simpler values, all at once."""
+        self._afford(2)
+        row = self.best.row
+
+        def candidates() -> Iterator[Ints]:
+            for values in simpler_values(cells, row[cells.slots], thorough):
+                simpler = row.copy()
+                simpler[cells.slots] = values
+                yield simpler
+
+        return bool(len(cells)) and self._attempt(candidates())
+
+    def simplify_in_pieces(self) -> None:
+        """Halves, quarters and so on; then values of one magnitude, which may be ties or cancel; then each alone."""
+        pieces = 2
+        while pieces <= MOST_PIECES and len(cells := Cells.to_simplify(self._domain, self.best.row)) > 4 * pieces:
+            for piece in np.array_split(np.arange(len(cells)), pieces):
+                self.simplify(cells[piece], thorough=False)
+            # Once many are gone, larger pieces of the rest are worth another try.
+            pieces = pieces * 2 if 4 * len(Cells.to_simplify(self._domain, self.best.row)) > 3 * len(cells) else 2
+        cells = Cells.to_simplify(self._domain, self.best.row)
+        own = self.best.row[cells.slots]
+        magnitudes = np.abs(cells.reals(own))
+        distinct, counts = np.unique(magnitudes, return_counts=True)
+        groups = [magnitudes == magnitude for magnitude in distinct[counts > 1][:MOST_PIECES]]
+        singles = ([at] for at in np.argsort(-cells.digits(own), kind="stable"))
+        for group in groups:
+            while self.simplify(cells[group], thorough=True):
+                pass
+        for single in singles:
+            while self.simplify(cells[single], thorough=True):
+                pass
+
+    def land_simpler_inputs(self) -> None:
+        """Drop and round all values but one, and move that one until the input is on the boundary again."""
+        idle, tries = 0, count()
+        while idle < IDLE_ROUNDS:
+            self._afford(2)
+            cells = Cells.to_simplify(self._domain, self.best.row)
+            if cells.digits(self.best.row[cells.slots]).max(initial=0) < LONG_DIGITS:
                 return
-            if (key := hash(row.tobytes())) not in tried and complexity(domain, row) < least:
-                tried.add(key)
-                yield row
+            plans = list(islice(filter(None, map(self._plan, islice(tries, 6 * LANDINGS))), min(LANDINGS, self._batch)))
+            if not plans:
+                return
+            idle = 0 if self._attempt(self._land(plans)) else idle + 1
 
-    def same_kind(candidate: Observation, old_label: int, new_label: int) -> bool:
-        if judge.decisions and (old_label, new_label) != (original.old.label[0], original.new.label[0]):
-            return False
-        return np.isinf(candidate.size) == np.isinf(finding.size) and all(
-            failure_kind(mine) == failure_kind(theirs)
-            for mine, theirs in zip(candidate.sides(), finding.sides(), strict=True)
-        )
+    def _plan(self, number: int) -> tuple[Ints, int, Landing] | None:
+        """A simpler input that need not be a witness, and the slot to move. Bold and cautious plans take turns."""
+        domain, rng, row = self._domain, self._rng, self.best.row.copy()
+        for slot in _lengths(domain)[:MOST_PIECES]:
+            spare = int(row[slot] - domain.first[slot])
+            drop = (spare, spare // 2, spare, min(spare, 1), 0)[number % 5]
+            if drop:
+                row = _keeping(domain, row, slot, np.sort(rng.permutation(row[slot])[drop:]))
+        cells = Cells.to_simplify(domain, row)
+        cells = cells[cells.numeric & np.isfinite(cells.reals(row[cells.slots]))]
+        roomy = np.flatnonzero(domain.last[cells.slots] / 2 - domain.first[cells.slots] / 2 > 10**LONG_DIGITS)
+        if not len(roomy):
+            return None
+        own, pivot = row[cells.slots], rng.choice(roomy, 1)
 
-    improved = True
-    while improved:
-        improved = False
-        for propose in (_shorter, _rounder):
-            candidates = simpler(propose(domain, best.row))
-            while rows := list(islice(candidates, min(size, (evaluations - spent) // 2))):
-                inputs = np.stack(rows)
-                old, new = pair.evaluate(batch := domain.batch(inputs), batch, seconds_left())
-                spent += sum(int((side.statuses != int(Status.SKIPPED)).sum()) for side in (old, new))
-                judged, before = judge.judge(inputs, old, new), best
-                for at in np.flatnonzero(judged.findings == original.findings[0]).tolist():
-                    found = Observation(
-                        rows[at], old.take([at]), new.take([at]), finding.strategy, float(judged.effect[at])
-                    )
-                    if same_kind(found, judged.old.label[at], judged.new.label[at]):
-                        largest = found if found.size > largest.size else largest
-                        if (measure := complexity(domain, found.row)) < least:
-                            best, least = found, measure
-                if best is not before:
-                    improved, candidates = True, simpler(propose(domain, best.row))
-    return Reduced(best, largest, spent)
+        def at_random(sizes: Floats) -> Floats:
+            # Errors then tend to cancel, and each plan meets the boundary somewhere else.
+            return np.floor(sizes + rng.uniform(0.01, 0.99, sizes.shape))
+
+        # The more values there are, the finer each must be for one to make up for them all.
+        ladder = (1, 2, 1, 3, 2, 1, 4) if len(cells) < 100 else (1, 2, 4, 6, 3, 8, 11)
+        row[cells.slots] = cells.nearest(rounded(cells.reals(own), ladder[number % 7], at_random))
+        (slot,), ((scalar, _),) = cells[pivot].slots.tolist(), cells[pivot].scalars()
+        row[slot] = own[pivot[0]]
+        # A new long value in place of the old one is no gain.
+        bold, best = complexity(domain, row), self._least
+        return (row, slot, land(scalar, int(row[slot]))) if bold[:2] < best[:2] else None
+
+    def _land(self, plans: list[tuple[Ints, int, Landing]]) -> list[Ints]:
+        """Run the landings in step, on the old side alone, and return the inputs at which they ended."""
+
+        def moved(plan: int, cells: list[int]) -> Ints:
+            rows = np.tile(plans[plan][0], (len(cells), 1))
+            rows[:, plans[plan][1]] = cells
+            return rows
+
+        asked, landed = {at: next(plan[2]) for at, plan in enumerate(plans)}, list[Ints]()
+        # Trying the ends is what the probes are for, so that much is kept back.
+        while asked and self.spent + sum(map(len, asked.values())) + 4 * len(plans) <= self._limit:
+            rows = self._domain.put_in_order(np.concatenate([moved(at, cells) for at, cells in asked.items()]))
+            readings = iter(self._read_old(rows))
+            for at, cells in list(asked.items()):
+                slot, landing = plans[at][1:]
+                reals = Cells(self._domain, np.array([slot])).reals(np.array(cells)[:, None])[:, 0].tolist()
+                try:
+                    asked[at] = landing.send([Probe(c, r, *next(readings)) for c, r in zip(cells, reals, strict=True)])
+                except StopIteration as ended:
+                    landed += list(moved(at, ended.value))
+                    del asked[at]
+        if asked:
+            self._attempt(landed)
+            raise _Spent
+        return landed
+
+    def _read_old(self, rows: Ints) -> list[tuple[object, float]]:
+        """The old side's outcome and margin for each input."""
+        old, _ = self._evaluate(rows, rows[:0])
+        reading = self._judge.read(old, rows)
+        if self._judge.decisions:
+            outcomes, margins = reading.label, reading.level
+        else:
+            # A result that jumps is like one side's or like the other's, whether or not it is discrete.
+            middle = self._judged.old.level[0] / 2 + self._judged.new.level[0] / 2
+            discrete = self._judged.old.label[0] != self._judged.new.label[0]
+            outcomes, margins = reading.label if discrete else reading.level > middle, np.full(len(rows), math.nan)
+        return [
+            (outcome, margin) if readable else (None if status == Status.INVALID else "failed", math.nan)
+            for outcome, margin, readable, status in zip(
+                outcomes.tolist(), margins.tolist(), reading.readable, old.statuses, strict=True
+            )
+        ]
+
+    def _attempt(self, candidates: Iterable[Ints]) -> bool:
+        """Try inputs in order until a batch of them holds a simpler finding, and say whether one did."""
+        before, untried = self.best, filter(self._is_new, candidates)
+        while self.best is before:
+            self._afford(2)
+            if not (rows := list(islice(untried, min(self._batch, (self._limit - self.spent) // 2)))):
+                return False
+            inputs = np.stack(rows)
+            old, new = self._evaluate(inputs, inputs)
+            judged = self._judge.judge(inputs, old, new)
+            for at in np.flatnonzero(judged.findings == self._judged.findings[0]).tolist():
+                sides = old.take([at]), new.take([at])
+                found = Observation(rows[at], *sides, self._finding.strategy, float(judged.effect[at]))
+                if self._kind_of(found, judged.old.label[at], judged.new.label[at]) == self._kind:
+                    self.largest = found if found.size > self.largest.size else self.largest
+                    if (measure := complexity(self._domain, found.row)) < self._least:
+                        self.best, self._least = found, measure
+        return True
+
+    def _is_new(self, row: Ints) -> bool:
+        """This also puts the input in order."""
+        self._domain.put_in_order(row[None])
+        known = len(self._tried)
+        self._tried.add(hash(row[self._domain.active(row[None])[0]].tobytes()))
+        return len(self._tried) > known
+
+    def _kind_of(self, found: Observation, old_label: int, new_label: int) -> tuple[object, ...]:
+        """What must stay as it is, lest reduction slip to another fault or into another group."""
+        group = (old_label, new_label) if self._judge.decisions else found.old.sizes[0] == found.new.sizes[0]
+        return self._grouped and group, math.isinf(found.size), *map(failure_kind, found.sides())
+
+    def _afford(self, evaluations: int) -> None:
+        if self.spent + evaluations > self._limit or self._seconds_left() <= 0:
+            raise _Spent
+
+    def _evaluate(self, old: Ints, new: Ints) -> tuple[Results, Results]:
+        self._afford(len(old) + len(new))
+        batch = self._domain.batch(old)
+        results = self._pair.evaluate(batch, batch if new is old else self._domain.batch(new), self._seconds_left())
+        self.spent += sum(int((side.statuses != int(Status.SKIPPED)).sum()) for side in results)
+        return results

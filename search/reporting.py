@@ -22,14 +22,15 @@ from reproof.search.searches import Search
 from reproof.search.statistics import rate_excluded
 from reproof.search.tallies import MAX_BREAK_KINDS, MAX_WITNESS_KINDS, Observation, Tally
 from reproof.search.verdicts import Conclusion, Confirmed, Verdict
+from reproof.search.wording import counted
 
 Facts = dict[str, EnvironmentFacts]
 
 
 def confirmation_allowance(search: Search) -> int:
-    """A kind of witness is confirmed as found, as reduced and at its largest; a kind of break, the first two ways."""
+    """A kind of witness is confirmed up to three times and a kind of break twice. The control costs as much as two."""
     kinds = MAX_WITNESS_KINDS if search.spec.options.exhaust else 1
-    return (3 * kinds + 2 * MAX_BREAK_KINDS + 1) * Confirmer.allowance(search.contract.budget.repeats)
+    return (3 * kinds + 2 * MAX_BREAK_KINDS + 2) * Confirmer.allowance(search.contract.budget.repeats)
 
 
 def report_failure(
@@ -94,10 +95,10 @@ def _summary(verdict: Verdict, searched: Searched, conclusion: Conclusion) -> st
         )
     return {
         Verdict.WITNESS: "A valid input changes the outcome, and each side repeats itself in fresh processes.",
-        Verdict.BREAK: "No silent change was found, but a valid input fails on one side only.",
+        Verdict.BREAK: "No silent change was confirmed, but a valid input fails on one side only.",
         Verdict.INCOMPLETE: "Nothing can be said of the outcome.",
-        Verdict.NO_WITNESS: f"The outcome did not change on any of {searched.tally.compared:,} inputs that were "
-        f"compared. {searched.ending.sentence}",
+        Verdict.NO_WITNESS: f"The outcome did not change in {counted(searched.tally.compared, 'comparison')}. "
+        + searched.ending.sentence,
     }[verdict]
 
 
@@ -135,7 +136,7 @@ def _coverage(tally: Tally, conclusion: Conclusion, verdict: Verdict) -> Coverag
 
 
 def _uncompared(search: Search, tally: Tally, finding: int) -> str:
-    case, count = describe(search, tally.uncompared[finding]), f"{tally.counts[finding]:,} inputs"
+    case, count = describe(search, tally.uncompared[finding]), counted(tally.counts[finding], "input")
     errors = (
         case.old_error
         if case.old_error == case.new_error
@@ -146,8 +147,8 @@ def _uncompared(search: Search, tally: Tally, finding: int) -> str:
         hint += " If calls may take that long, raise budget.call_seconds." * ("timed out" in str(errors))
         return f"{count} failed on both sides ({errors}).{hint}"
     return {
-        Finding.INVALID: f"{count} were valid on neither side ({errors}).",
-        Finding.VALIDITY_DIFFERS: f"{count} were valid on one side only ({errors}).",
+        Finding.INVALID: f"Neither side accepted {count} ({errors}).",
+        Finding.VALIDITY_DIFFERS: f"Only one side accepted {count} ({errors}).",
         Finding.UNDECIDED: f"For {count}, {case.old_outcome}.",
         Finding.TIED: f"{count} lay exactly on a threshold, and the contract ignores ties.",
     }[finding]
@@ -173,9 +174,9 @@ def _notes(search: Search, tally: Tally, conclusion: Conclusion, facts: Facts) -
         if finding in tally.uncompared:
             yield _uncompared(search, tally, finding)
     if unsteady := conclusion.unsteady_witnesses + conclusion.unsteady_breaks:
-        yield f"{unsteady} kinds of finding met the time or memory limit on some tries only, and are not reported."
+        yield f"Not reported: {counted(unsteady, 'kind')} of finding that met a time or memory limit only at times."
     if ungrouped := tally.counts[Finding.CHANGED] - sum(group.count for group in tally.witnesses.values()):
-        yield f"{ungrouped:,} more inputs changed in other ways than these, and were not confirmed."
+        yield f"Not confirmed: {counted(ungrouped, 'more input')} that changed in other ways than these."
     layouts = {text for seen in tally.controls for side in seen.sides() for text in side.layouts}
     for key in search.judge.tolerances.unused_keys(layouts):
         yield f"outcome.keys names {key!r}, which none of the sampled results has. Check its spelling."
@@ -193,10 +194,11 @@ def report_replay(
     facts: Facts,
 ) -> ReplayResult:
     recurred, deviation = replayed
+    checked = sum(role != CONTROL or recorded.verdict == Verdict.NO_WITNESS for role, _ in observations)
     if recorded.verdict == Verdict.UNSTABLE:
         summary = "The outcome varied again." if recurred else "This time each side repeated its own outcomes."
     elif recurred:
-        summary = f"Each side gave the recorded outcome for {len(observations)} inputs, in fresh processes."
+        summary = f"Each side gave the recorded outcome for {counted(checked, 'input')}, in fresh processes."
     else:
         summary = "A recorded outcome did not come out again." + " A time or memory limit was met." * (not deviation)
     differing = [

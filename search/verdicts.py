@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Literal
 
@@ -11,7 +12,8 @@ from reproof.core.results import Status
 from reproof.search.confirmation import Confirmer, Repeated, Unstable, Unsteady
 from reproof.search.reduction import reduce
 from reproof.search.searches import Search
-from reproof.search.tallies import Group, Observation, Tally
+from reproof.search.simplicity import complexity
+from reproof.search.tallies import MAX_CONTROLS, Group, Observation, Tally
 
 Role = Literal["first", "simplest", "largest"]
 
@@ -60,7 +62,10 @@ class Conclusion:
 def conclude(
     search: Search, pair: Pair, tally: Tally, announce: Callable[[str], None] = lambda stage: None
 ) -> Conclusion:
-    confirmer, conclusion, budget = Confirmer(search, pair, tally.controls), Conclusion(), search.contract.budget
+    # The largest harmless difference is reported, so it too must recur.
+    controls = tally.controls if tally.witnesses or not tally.harmless else [tally.harmless, *tally.controls]
+    confirmer = Confirmer(search, pair, controls[:MAX_CONTROLS], len(tally.witnesses) + len(tally.breaks))
+    conclusion, budget = Conclusion(), search.contract.budget
 
     def settle(group: Group, number: int, share: float) -> list[Confirmed]:
         """`share` is this group's part of the allowance for reduction."""
@@ -69,26 +74,25 @@ def conclude(
             announce("confirm")
             return Confirmed(observation, role, number, group.count, confirmer.confirm(observation))
 
-        first = confirmed(group.first, "first")
+        found = confirmed(group.largest, "largest" if group.largest.size > group.first.size else "first")
+        start = min(group.first, group.largest, key=lambda seen: complexity(search.domain, seen.row))
         # Each try at a crash or a hang costs a process, so those stay as they were found.
-        if not (share and budget.reduction) or max(side.statuses[0] for side in group.first.sides()) > Status.RAISED:
-            found, largest = [first], group.largest
-        else:
-            announce("reduce")
-            deadline = time.monotonic() + share * max(5.0, budget.seconds / 2)
-            allowance = int(share * budget.reduction)
-            reduced = reduce(search, pair, group.first, allowance, lambda: deadline - time.monotonic())
-            conclusion.reduction += reduced.evaluations
-            found = [confirmed(reduced.simplest, "simplest")]
-            largest = max(group.first, group.largest, reduced.largest, key=lambda observation: observation.size)
-        if largest.size > found[0].observation.size:
-            again = largest is not group.first
-            found.append(
-                Confirmed(largest, "largest", number, group.count, first.repeated)
-                if not again
-                else confirmed(largest, "largest")
-            )
-        return found
+        if not (share and budget.reduction) or max(side.statuses[0] for side in start.sides()) > Status.RAISED:
+            return [found]
+        announce("reduce")
+        deadline = time.monotonic() + share * max(10.0, budget.seconds / 2)
+        reduced = reduce(search, pair, start, int(share * budget.reduction), lambda: deadline - time.monotonic())
+        conclusion.reduction += reduced.evaluations
+        try:
+            simplest = confirmed(reduced.simplest, "simplest")
+        except Unsteady:
+            return [found]
+        # An effect that reduction came upon costs three more processes, which only a far larger one is worth.
+        if reduced.largest.size > 2 * max(found.observation.size, reduced.simplest.size):
+            with suppress(Unsteady):
+                found = confirmed(reduced.largest, "largest")
+        larger = found.observation.size > reduced.simplest.size
+        return [simplest, replace(found, role="largest")] if larger else [simplest]
 
     try:
         for number, group in enumerate(tally.witnesses.values()):
@@ -103,7 +107,7 @@ def conclude(
                 conclusion.unsteady_breaks += 1
         if not (conclusion.witnesses or conclusion.breaks):
             announce("control")
-            confirmer.confirm(None)
+            confirmer.control()
     except Unstable as unstable:
         conclusion.unstable, conclusion.witnesses, conclusion.breaks = unstable, [], []
     conclusion.confirmation, conclusion.control_repeats = confirmer.evaluations, confirmer.control_repeats

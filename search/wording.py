@@ -7,6 +7,7 @@ from decimal import ROUND_CEILING, Decimal, localcontext
 from typing import Any
 
 from reproof.search.reports import Case, ConfirmedCase, Coverage, Instability, ReplayResult, SearchResult
+from reproof.search.verdicts import Verdict
 
 Line = str | tuple[str, str]
 """A heading, or a label with its text."""
@@ -17,9 +18,14 @@ _SHORT.maxstring = _SHORT.maxother = _SHORT.maxlong = 200
 _ROLES = {"first": "First", "simplest": "Simplest", "largest": "Largest"}
 
 
-def printable(text: str) -> str:
+def printable(text: str, one_line: bool = False) -> str:
     """Text from the code under test must not steer the terminal."""
-    return re.sub(r"[^\n -~]", lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text)
+    suspect = r"[^ -~]" if one_line else r"[^\n -~]"
+    return re.sub(suspect, lambda found: found[0] if found[0].isprintable() else ascii(found[0])[1:-1], text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _short(value: Any) -> str:
@@ -34,10 +40,14 @@ def _percent(rate: float) -> str:
 
 
 def _layout(lines: Iterator[Line]) -> str:
-    rows = (
-        line if isinstance(line, str) else f"  {line[0]:<12}{line[1]}".replace("\n", "\n" + " " * 14) for line in lines
-    )
-    return printable("\n".join(rows))
+    """Only headings start at the margin, so no text from a target can pass for one."""
+    rows = []
+    for line in lines:
+        if isinstance(line, str):
+            rows.append(printable(line, one_line=True))
+        else:
+            rows.append(printable(f"  {line[0]:<12}{line[1]}").replace("\n", "\n" + " " * 14))
+    return "\n".join(rows)
 
 
 def _input(values: dict[str, Any]) -> Line:
@@ -65,15 +75,15 @@ def _findings(noun: str, cases: tuple[ConfirmedCase, ...]) -> Iterator[Line]:
     several = len({case.group for case in cases}) > 1
     for case in cases:
         role = "Witness with the largest effect" if case.role == "largest" else f"{_ROLES[case.role]} {noun}"
-        seen = f", seen {case.count:,} times" if case.count > 1 and case.role != "largest" else ""
-        yield f"\n{role}{f', kind {case.group + 1}' * several}{seen}"
+        seen = f", of {case.count:,} that the search met" if case.count > 1 and case.role != "largest" else ""
+        yield from ("", f"{role}{f', kind {case.group + 1}' * several}{seen}")
         yield from _case(case)
         repeats = f"{case.repeats} times on each side, in {len(case.hash_seeds)} fresh processes"
         yield "repeated", f"{repeats}: flake rates above {_percent(case.flake_rate_excluded)} are excluded (95%)"
 
 
 def _variation(title: str, found: Instability, first: str) -> Iterator[Line]:
-    yield f"\n{title}"
+    yield from ("", title)
     yield _input(found.input)
     yield first, _short(found.first)
     place = "as its first call" if found.alone else "among other inputs"
@@ -110,11 +120,11 @@ def _search_lines(result: SearchResult) -> Iterator[Line]:
     if found := result.instability:
         yield from _variation(f"Two results from the {found.side} environment", found, "search")
     if result.largest_harmless and not (result.witnesses or result.breaks):
-        yield "\nLargest harmless difference"
+        yield from ("", "Largest harmless difference")
         yield from _case(result.largest_harmless)
     if not result.environments:
         return
-    yield "\nSearch"
+    yield from ("", "Search")
     yield "rule", result.rule
     versions = (result.differing_packages or {}).items()
     yield (
@@ -123,11 +133,14 @@ def _search_lines(result: SearchResult) -> Iterator[Line]:
     )
     first = f", first witness at {result.first_witness_at:,}" if result.first_witness_at else ""
     discarded = f", {result.discarded:,} more discarded" * bool(result.discarded)
-    spent = f"{result.evaluations:,} evaluations in {result.search_seconds:.2f} s"
+    spent = f"{counted(result.evaluations, 'evaluation')} in {result.search_seconds:.2f} s"
     yield "spent", f"{spent}{first}{discarded} (seed {result.seed}, {result.strategy})"
     if result.coverage and result.confirmation and result.reduction:
-        yield "on top", f"{result.confirmation.used:,} to confirm, {result.reduction.used:,} to reduce"
+        confirm, reduce = (f"{own.used:,} of {own.reserved:,}" for own in (result.confirmation, result.reduction))
+        yield "on top", f"{confirm} to confirm, {reduce} to reduce"
         yield from _coverage(result.coverage)
+        if result.verdict == Verdict.NO_WITNESS and not result.largest_harmless:
+            yield "difference", "none between the finite numbers of any two results"
         if result.coverage.control_repeats and not result.instability:
             yield "control", f"each side matched its own outcome in {result.coverage.control_repeats:,} reruns"
     yield from (("note", note) for note in result.notes)
@@ -138,15 +151,17 @@ def _search_lines(result: SearchResult) -> Iterator[Line]:
 def _replay_lines(result: ReplayResult) -> Iterator[Line]:
     answer = {True: "recurs", False: "does not recur", None: "could not be replayed"}[result.recurred]
     yield f"{result.name}: {result.verdict} {answer}"
-    yield result.summary
+    summary, _, details = result.summary.partition("\n")
+    yield summary
+    yield from [("", details)] * bool(details)
     for case in result.cases:
-        yield f"\nRecorded {case.role} input"
+        yield from ("", f"Recorded {case.role} input")
         yield from _case(case)
     if found := result.deviation:
         yield from _variation(
             f"Two results from the {found.side} environment", found, "first" if result.recurred else "recorded"
         )
-    yield "\nBundle"
+    yield from ("", "Bundle")
     yield "digest", result.digest
     yield from (("note", note) for note in result.notes)
 
