@@ -187,6 +187,8 @@ def _explain(detail: ErrorDetails, root: dict[str, Any]) -> Problem:
             wanted = "should be a list, in square brackets"
         case "string_type" | "invalid-json-value" if not isinstance(given, dict | list | None):
             return field, f"should be text, but is read as {given!r:.80}; put it in quotes"
+        case kind if kind.startswith("date_"):
+            wanted = "should be a day, written as 2024-12-31"
         case "recursion_loop":
             return field, "nested too deeply; flatten it"
         case _:

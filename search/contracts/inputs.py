@@ -34,7 +34,7 @@ def _alphabet(text: str) -> str:
 NUMBER, WHOLE = BeforeValidator(_not_boolean), BeforeValidator(_whole)
 Real = Annotated[FiniteFloat, NUMBER]
 Positive = Annotated[FiniteFloat, Field(gt=0), NUMBER]
-Size = Annotated[StrictInt, Field(ge=0, le=MAX_WIDTH)]
+Size = Annotated[int, Field(ge=0, le=MAX_WIDTH), WHOLE]
 PRINTABLE = string.ascii_letters + string.digits + " " + string.punctuation
 DType = Literal[
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",

@@ -1,8 +1,9 @@
 """From a contract's file to a checked contract with its source."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from reproof.core.blobs import Blobs
 from reproof.core.documents import Problem, read_document, refuse, validate
@@ -13,6 +14,9 @@ from reproof.search.contracts.model import Contract
 from reproof.search.contracts.sources import SourceFinder
 from reproof.search.domains.domain import Domain, DomainError
 from reproof.search.outcomes.expressions import Expression
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,19 @@ def load_contract(path: Path, blobs: Blobs) -> LoadedContract:
         return LoadedContract(contract, folder, finder.freeze(blobs))
     except OSError as error:
         raise InputError(f"{path}: {error.filename}: {error.strerror}; check the file and its permissions") from None
+
+
+def load_all(load: Callable[[T], U], contracts: Iterable[T]) -> list[U]:
+    """Every contract is checked before anything starts, and one InputError tells of all that are wrong."""
+    loaded, errors = [], []
+    for contract in contracts:
+        try:
+            loaded.append(load(contract))
+        except InputError as error:
+            errors.append(str(error))
+    if errors:
+        raise InputError("\n".join(errors))
+    return loaded
 
 
 def contract_of(document: object, origin: object) -> Contract:

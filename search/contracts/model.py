@@ -52,6 +52,12 @@ def _memory(size: Any) -> Any:
     return text + "B" if text[-1] in "iI" else text
 
 
+def _enough_memory(size: ByteSize) -> ByteSize:
+    if size < 1 << 24:
+        raise ValueError("Python itself needs more; give 16 MiB at least")
+    return size
+
+
 def _sha256(text: str) -> str:
     if not re.fullmatch("[0-9a-f]{64}", text := text.lower().removeprefix("sha256:")):
         raise ValueError("not a SHA-256 digest; give the 64 digits that `sha256sum` prints")
@@ -137,7 +143,7 @@ class Resources(Model):
     cpus: Annotated[FiniteFloat, Field(ge=0.01), NUMBER] = 1
     gpus: Annotated[FiniteFloat, Field(ge=0), NUMBER] = 0
     """A whole number, or a fraction of one."""
-    memory: Annotated[ByteSize, Field(ge=1 << 24), BeforeValidator(_memory)] = ByteSize(4 << 30)
+    memory: Annotated[ByteSize, BeforeValidator(_memory), AfterValidator(_enough_memory)] = ByteSize(4 << 30)
     """A call that takes the process past this, such as "4 GiB", is stopped."""
     threads: Annotated[int, Field(ge=1, le=4096), WHOLE] = 1
     """The thread count of BLAS, OpenMP and their like."""

@@ -165,9 +165,7 @@ class Domain:
             block = self._shared[size]
             self._used.add(size)
         else:
-            raise ValueError(
-                f"the length {size!r} is not declared; add `{size} = {{ min = 1, max = 10 }}` to [lengths]"
-            )
+            raise ValueError(f"the length {size!r} is not declared; add it under [lengths], with a min and a max")
         length = Length(np.broadcast_to(block.slots, outer), block.start, block.scalar.first, block.scalar.last)
         return length, block if block.shape else None
 

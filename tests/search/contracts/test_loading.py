@@ -67,6 +67,11 @@ def test_every_case_of_the_corpus_loads(tmp_path):
         (X + 'budget.seconds = "60 s"', "budget.seconds: should be a valid number, but is '60 s'; change"),
         (X + 'resources.memory = "4,5 GiB"', "resources.memory: this is not an amount of memory; give"),
         (X + 'resources.memory = "4096"', "resources.memory: this is not an amount of memory; give"),
+        (
+            X + 'environments = { old = { python = "3.11", as_of = "3/2/2024" }, new = { python = "3.11" } }',
+            "environments.old.as_of: should be a day, written as 2024-12-31",
+        ),
+        (X + 'resources.memory = "4 MB"', "resources.memory: Python itself needs more; give"),
         (X + "resources.gpus = 1.5", "resources: gpus = 1.5 cannot be assigned; use"),
         (X + "outcome.rtol = -1", "outcome.rtol: should be greater than or equal to 0, but is -1; change"),
         (X + 'outcome = { decision = "value > 1", rtol = 0 }', "outcome: a decision is given beside tolerances; keep"),

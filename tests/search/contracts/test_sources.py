@@ -26,7 +26,7 @@ def source(tmp_path):
 
 def test_the_source_is_what_the_target_imports_and_nothing_else(source):
     needed = {
-        "t.py": "import a, numpy, importlib\nfrom space import b\ndef f(x):\n import p.c\n importlib.import_module('e')",
+        "t.py": "import a, importlib\nfrom space import b\ndef f(x):\n import p.c\n importlib.import_module('e')",
         "a.py": "import t\nraise SystemExit('never run')",
         "space/b.py": "",
         "p/__init__.py": "",
@@ -92,7 +92,8 @@ def test_setup_loads_the_data_as_it_was_when_its_checksum_was_checked(write_cont
             return x + offset * NEW
     """
     (tmp_path / "table.txt").write_text("7")
-    top = f'setup = "target.py:load"\ndata.table = {{ path = "table.txt", sha256 = "{hashlib.sha256(b"7").hexdigest()}" }}'
+    digest = hashlib.sha256(b"7").hexdigest()
+    top = f'setup = "target.py:load"\ndata.table = {{ path = "table.txt", sha256 = "{digest}" }}'
     search, images = local.load(write_contract(code, '[inputs]\nx = { type = "int", min = 1, max = 1 }', top))
     (tmp_path / "table.txt").write_text("8")
     with local.LocalPair(search, images) as pair:

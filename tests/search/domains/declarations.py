@@ -94,7 +94,9 @@ def contracts(draw):
     try:
         domain_of(**document)
     except DomainError as error:
-        assert any(words in error.cause for words in ("distinct elements", "lies between the bounds")), error
+        assert any(
+            words in error.cause for words in ("distinct elements", "lies between the bounds", "with a step, float16")
+        ), error
         reject()
     return document
 
