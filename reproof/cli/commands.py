@@ -2,15 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from reproof.core.errors import InputError, StageError
-
-if TYPE_CHECKING:
-    from reproof.cluster.sessions import Session
-    from reproof.search.contracts.loading import LoadedContract
+from reproof.cli import campaigns
+from reproof.cli.options import Contracts, Evaluations, Exhaust, Json, Seconds, Seed, Strategy, Workers
+from reproof.cli.serve import serve
+from reproof.core.errors import StageError
 
 app = typer.Typer(
     help="Find out by execution whether a computed result still holds.",
@@ -19,8 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-Contracts = Annotated[list[Path], typer.Argument(metavar="CONTRACT...", help="TOML, YAML or JSON files.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one line of JSON for each file, and nothing else.")]
+app.add_typer(campaigns.app)
 
 
 def _show_version(asked: bool) -> None:
@@ -38,55 +36,42 @@ def _root(
     pass
 
 
-def _load_all(session: "Session", paths: list[Path]) -> "list[LoadedContract]":
-    """Every file is checked before anything starts."""
-    loaded, errors = [], []
-    for path in paths:
-        try:
-            loaded.append(session.load(path))
-        except InputError as error:
-            errors.append(str(error))
-    if errors:
-        raise InputError("\n".join(errors))
-    return loaded
-
-
 @app.command()
 def run(
     contracts: Contracts,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same findings.")] = 0,
-    strategy: Annotated[str, typer.Option(help="mixed, boundary, structure, climbing or uniform.")] = "mixed",
-    evaluations: Annotated[int | None, typer.Option(help="In place of the contract's budget.")] = None,
-    seconds: Annotated[float | None, typer.Option(help="In place of the contract's time limit.")] = None,
-    workers: Annotated[int | None, typer.Option(help="Pairs of environments. By default, as many as fit.")] = None,
-    exhaust: Annotated[bool, typer.Option("--exhaust", help="Spend the whole budget, and group witnesses.")] = False,
+    seed: Seed = 0,
+    strategy: Strategy = "mixed",
+    evaluations: Evaluations = None,
+    seconds: Seconds = None,
+    workers: Workers = None,
+    exhaust: Exhaust = False,
     as_json: Json = False,
 ) -> None:
     """Search for a valid input whose outcome differs between two environments.
 
     Exits 0 for no_witness, 1 for witness or break, 2 for a wrong file or option, 3 for unstable or incomplete.
     """
+    from reproof.api.places import open_session
     from reproof.cli.terminal import Terminal
-    from reproof.cluster.sessions import Cancelled, Session
+    from reproof.cluster.sessions import Cancelled
 
     status = 0
-    with Terminal(as_json) as terminal, Session(workers, progress=terminal.progress) as session:
-        for contract in _load_all(session, contracts):
-            try:
-                result = session.run(
-                    contract, seed=seed, strategy=strategy, evaluations=evaluations, seconds=seconds, exhaust=exhaust
-                )
-            except Cancelled as cancelled:
-                terminal.show(cancelled.result)
-                raise typer.Exit(cancelled.result.verdict.exit_status) from None
-            terminal.show(result)
-            status = max(status, result.verdict.exit_status)
+    with Terminal(as_json) as terminal, open_session(workers, terminal.progress, terminal.notice) as session:
+        try:
+            for result in session.run_all(
+                contracts, seed=seed, strategy=strategy, evaluations=evaluations, seconds=seconds, exhaust=exhaust
+            ):
+                terminal.show(result)
+                status = max(status, result.verdict.exit_status)
+        except Cancelled as cancelled:
+            terminal.show(cancelled.result)
+            status = cancelled.result.verdict.exit_status
     raise typer.Exit(status)
 
 
 @app.command()
 def replay(
-    bundle: Annotated[Path, typer.Argument(help="The archive that `run` wrote, or its unpacked folder.")],
+    bundle: Annotated[str, typer.Argument(help="The archive or URL that `run` printed, or the unpacked archive.")],
     digest: Annotated[
         str | None, typer.Option(help="The digest it must have. By default, the one in its name.")
     ] = None,
@@ -96,10 +81,10 @@ def replay(
 
     Exits 0 if what was recorded recurs, 1 if not, 2 if the bundle was changed, 3 if it could not be run.
     """
+    from reproof.api.places import open_session
     from reproof.cli.terminal import Terminal
-    from reproof.cluster.sessions import Session
 
-    with Terminal(as_json) as terminal, Session(progress=terminal.progress) as session:
+    with Terminal(as_json) as terminal, open_session(None, terminal.progress, terminal.notice) as session:
         terminal.show(result := session.replay(bundle, digest=digest))
     raise typer.Exit(result.exit_status)
 
@@ -110,21 +95,22 @@ def build(
     refresh: Annotated[bool, typer.Option("--refresh", help="Resolve unpinned packages again.")] = False,
 ) -> None:
     """Build the environments, so that a later run needs no network."""
+    from reproof.api.places import open_session
     from reproof.cli.terminal import Terminal
-    from reproof.cluster.attempts import Progress
-    from reproof.cluster.sessions import Session
 
     status = 0
-    with Terminal(as_json=False) as terminal, Session() as session:
-        for loaded in _load_all(session, contracts):
-            terminal.progress(Progress(name := loaded.contract.name, "build"))
-            try:
-                for side, lock in session.build(loaded, refresh=refresh).items():
-                    terminal.say(f"{name}: {side}: Python {lock.python}, lock {lock.digest[:12]}")
-            except StageError as error:
-                terminal.say(f"{name}: {error.cause}", error=True)
+    with Terminal(as_json=False) as terminal, open_session(None, terminal.progress, terminal.notice) as session:
+        for name, built in session.build_all(contracts, refresh):
+            if isinstance(built, StageError):
+                terminal.notice(f"{name}: {built.cause}")
                 status = 3
+            else:
+                for side, lock in built.locks.items():
+                    terminal.say(f"{name}: {side}: Python {lock.python}, lock {lock.digest[:12]}")
     raise typer.Exit(status)
+
+
+app.command()(serve)
 
 
 @app.command()

@@ -1,0 +1,39 @@
+"""What a new server needs before anyone can use it: a project and an admin token."""
+
+import os
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from reproof.cluster.ledger import Ledger, Unauthenticated
+from reproof.cluster.settings import Settings
+from reproof.core.home import home
+
+DEFAULT_PROJECT = "default"
+
+
+def open_for_use(ledger: Ledger, settings: Settings) -> Path | None:
+    """The file that holds an admin token, if one does.
+
+    No token is generated while the ledger has a live one, or servers that share it would revoke each other's.
+    """
+    ledger.create_project(DEFAULT_PROJECT, exist_ok=True)
+    if settings.admin_token:
+        ledger.bootstrap(settings.admin_token.get_secret_value().strip())
+        return None
+    file = home() / "admin-token"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(file.with_suffix(".lock")):
+        if all(token.revoked_at for token in ledger.tokens(None)):
+            secret = f"reproof_{secrets.token_urlsafe(32)}"
+            file.unlink(missing_ok=True)
+            with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as written:
+                print(secret, file=written, flush=True)
+                os.fsync(written.fileno())
+            ledger.bootstrap(secret)
+        with suppress(FileNotFoundError, Unauthenticated):
+            ledger.authenticate(file.read_text().strip())
+            return file
+    return None

@@ -1,0 +1,304 @@
+"""From what a submitter sent to what the ledger takes: every job checked, or none accepted."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
+
+from reproof.cluster import trees
+from reproof.cluster.archives import inner_name, normal_texts
+from reproof.cluster.campaign_requests import CampaignRequest, JobRequest, SourceRequest
+from reproof.cluster.faults import MAX_FAULTS, Fault, Invalid, within
+from reproof.cluster.jobs import BuildJob, JobSpec, ReplayJob, SearchJob, Tree, to_ledger
+from reproof.cluster.ledger import Allowance, Job, NotFound, Submission, limits
+from reproof.cluster.profiles import Demands, ProfileBuilder
+from reproof.cluster.settings import Settings, TooLarge
+from reproof.cluster.uploads import Uploads
+from reproof.core.digests import digest_bytes, digest_json
+from reproof.core.documents import MAX_BYTES, parse_document, read_document, validate
+from reproof.core.errors import InputError
+from reproof.search.contracts.loading import contract_of
+from reproof.search.contracts.model import Budget, Contract
+from reproof.search.searches import Options
+
+T = TypeVar("T")
+
+MAX_COMMITS = 32
+# Source up to this arbitrary size that serves one job travels in that job, and needs no disk.
+_INLINE_CHARACTERS = 16_384
+_REMEMBERED_CONTRACTS, _REMEMBERED_CHARACTERS = 1024, 32_768
+
+_FORMS = ("contract", "contract_text", "contract_path")
+_OF_A_CONTRACT = {*_FORMS, "contract_format", "source", "folder"}
+_APPLYING = {
+    "search": {"kind", "name", *_OF_A_CONTRACT, *Options.model_fields, "evaluations", "seconds", "workers"},
+    "build": {"kind", "name", *_OF_A_CONTRACT, "refresh"},
+    "replay": {"kind", "name", "bundle"},
+}
+_JOB_FIELDS = frozenset(JobRequest.model_fields)
+_NO_SOURCE = SourceRequest(files={})
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A request that is parsed, but not checked. A line that could not be parsed stands as its error."""
+
+    campaign: object
+    """Without its `jobs`."""
+    jobs: Sequence[object] | None = None
+    lines: Sequence[int] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class _Source:
+    tree: Tree
+    origin: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Checked:
+    contract: Contract
+    demands: Demands
+
+
+class _NeedsWork(Exception):
+    pass
+
+
+@dataclass
+class Intake:
+    """Threads may share an instance."""
+
+    uploads: Uploads
+    trees: trees.Trees
+    settings: Settings
+    passed: dict[Hashable, _Checked] = field(default_factory=dict)
+    """Recent contracts, by all that their check depends on. A tree never changes, so neither does the outcome."""
+
+    def prepare(self, project: str, draft: Draft) -> Submission:
+        """Raises `Invalid` with the faults of every job, or `TooLarge`. Source is put into the store on the way."""
+        return _Preparation(self, project, may_wait=True).submission(draft)
+
+    def recall(self, project: str, draft: Draft) -> Submission | None:
+        """What `prepare` would return, if that takes no disk, network or ledger."""
+        with suppress(_NeedsWork, InputError):
+            return _Preparation(self, project, may_wait=False).submission(draft)
+        return None
+
+
+def _given(request: JobRequest) -> dict[str, Any]:
+    names = request.model_fields_set & _JOB_FIELDS
+    return {name: value for name in names if (value := getattr(request, name)) is not None}
+
+
+def _fault(name: str, message: str) -> Invalid:
+    return Invalid([Fault(name, message)])
+
+
+class _Preparation:
+    """Whatever jobs share is worked out once, so the cost follows the request's size."""
+
+    def __init__(self, intake: Intake, project: str, *, may_wait: bool) -> None:
+        self._intake, self._project, self._may_wait = intake, project, may_wait
+        self._outcomes: dict[Hashable, Any] = {}
+        self._digests: dict[int, tuple[object, str]] = {}
+        self._faults: dict[Fault, None] = {}
+        self._users: Counter[str] = Counter()
+        self._profile = ProfileBuilder()
+        self._commits = 0
+
+    def submission(self, draft: Draft) -> Submission:
+        if draft.jobs is not None and len(draft.jobs) > (most := self._intake.settings.max_jobs):
+            raise TooLarge(f"there are more than {most:,} jobs; submit them as several campaigns")
+        with within(""):
+            campaign = validate(CampaignRequest, draft.campaign, "")
+        shared = _given(campaign)
+        owns = {0: shared} if draft.jobs is None else self._requests(draft)
+        self._users.update(self._digest(own.get("source", campaign.source or _NO_SOURCE)) for own in owns.values())
+
+        jobs: list[Job] = []
+        length = 0
+        for index, own in owns.items():
+            if len(self._faults) >= MAX_FAULTS:
+                break
+            try:
+                jobs.append(self._job(own, shared))
+            except Invalid as invalid:
+                for fault in invalid.faults:
+                    # A fault in what the jobs share is told once.
+                    about = fault.field.partition(".")[0]
+                    causes = _OF_A_CONTRACT if about.startswith("contract") else {about}
+                    inherited = draft.jobs is None or (causes & shared.keys() and not causes & own.keys())
+                    self._note(fault, draft, None if inherited else index)
+            else:
+                if (length := length + len(jobs[-1].spec)) > limits.MAX_SPECS:
+                    raise TooLarge(f"the jobs' contracts add up to over {limits.MAX_SPECS:,} characters; submit fewer")
+        if self._faults:
+            raise Invalid(sorted(self._faults, key=lambda fault: -1 if fault.job is None else fault.job)[:MAX_FAULTS])
+        cap = campaign.cap.allowance() if campaign.cap else Allowance()
+        return Submission(jobs, campaign.labels, campaign.priority, cap, profile=self._profile.profile())
+
+    def _requests(self, draft: Draft) -> dict[int, dict[str, Any]]:
+        if not draft.jobs:
+            raise _fault("jobs", "there is no job; give at least one")
+        requests = {}
+        for index, document in enumerate(draft.jobs):
+            try:
+                with within(""):
+                    if isinstance(document, InputError):
+                        raise document
+                    requests[index] = _given(validate(JobRequest, document, ""))
+            except Invalid as invalid:
+                for fault in invalid.faults:
+                    self._note(fault, draft, index)
+                if len(self._faults) >= MAX_FAULTS:
+                    break
+        return requests
+
+    def _note(self, fault: Fault, draft: Draft, index: int | None) -> None:
+        if not self._may_wait:
+            raise _NeedsWork
+        line = draft.lines[index] if draft.lines and index is not None else None
+        self._faults[replace(fault, job=index, line=line)] = None
+
+    def _job(self, own: dict[str, Any], shared: dict[str, Any]) -> Job:
+        if not own.keys().isdisjoint(_FORMS):
+            shared = {name: value for name, value in shared.items() if name not in _FORMS}
+        asked = shared | own
+        kind = asked.get("kind", "search")
+        if strays := own.keys() - _APPLYING[kind]:
+            raise Invalid(
+                Fault(name, f"a {kind} has no such field; remove it, or set `kind`") for name in sorted(strays)
+            )
+        job = to_ledger(self._replay(asked) if kind == "replay" else self._contract_job(kind, asked))
+        if len(job.spec) > limits.MAX_DOCUMENT:
+            raise _fault("contract", f"it is longer than {limits.MAX_DOCUMENT:,} characters; move bulk into data files")
+        return job
+
+    def _contract_job(self, kind: str, asked: dict[str, Any]) -> JobSpec:
+        forms = [name for name in _FORMS if name in asked]
+        if len(forms) != 1:
+            raise _fault("contract", "give exactly one of `contract`, `contract_text` and `contract_path`")
+        request = asked.get("source", _NO_SOURCE)
+        source = self._once(("source", self._digest(request)), lambda: self._source(request))
+        with within("contract_path"):
+            path = asked.get("contract_path") and inner_name(asked["contract_path"])
+        with within("folder"):
+            folder = asked.get("folder") or (str(PurePosixPath(path).parent) if path else ".")
+            folder = folder if folder == "." else inner_name(folder)
+        form, language = forms[0], asked.get("contract_format", "toml")
+        key = (self._project, self._digest(request), source.origin, folder, form, language, self._digest(asked[form]))
+        checked = self._intake.passed.get(key) or self._once(
+            key, lambda: self._check(key, form, path or asked[form], language, source.tree, folder)
+        )
+
+        contract, changes = checked.contract, {"name": asked["name"]} if "name" in asked else {}
+        with within(""):
+            if budget := {name: asked[name] for name in ("evaluations", "seconds") if name in asked}:
+                changes["budget"] = validate(Budget, contract.budget.model_dump() | budget, "")
+            options = validate(Options, {name: asked[name] for name in asked.keys() & Options.model_fields.keys()}, "")
+        contract = contract.model_copy(update=changes) if changes else contract
+        workers = asked.get("workers", 1)
+        self._profile.add(source.origin, checked.demands, contract.budget, workers)
+        if kind == "build":
+            return BuildJob(contract=contract, tree=source.tree, folder=folder, refresh=asked.get("refresh", False))
+        return SearchJob(contract=contract, tree=source.tree, folder=folder, options=options, workers=workers)
+
+    def _source(self, request: SourceRequest) -> _Source:
+        uploads, project = self._intake.uploads, self._project
+        if request.files is not None:
+            with within("source.files"):
+                files = normal_texts(request.files, self._intake.settings)
+            origin = json.dumps({"files": digest_json(files)})
+            size = sum(map(len, (*files, *files.values())))
+            if not files or (self._users[self._digest(request)] == 1 and size <= _INLINE_CHARACTERS):
+                return _Source(Tree(files=files), origin)
+            self._wait()
+            return _Source(Tree(archive=uploads.add_texts(project, files)), origin)
+        self._wait()
+        if request.archive is not None:
+            if not uploads.has_source(project, request.archive):
+                raise _fault("source.archive", "this project has no such archive; upload it, and give that digest")
+            return _Source(Tree(archive=request.archive), json.dumps({"archive": request.archive}))
+        self._commits += 1
+        if self._commits > MAX_COMMITS:
+            raise TooLarge(f"the jobs name more than {MAX_COMMITS} commits; submit them as several campaigns")
+        with within("source.git"):
+            archive, url, commit = uploads.add_commit(project, request.git or "", request.revision or "HEAD")
+        return _Source(Tree(archive=archive), json.dumps({"git": url, "commit": commit}))
+
+    def _check(self, key: Hashable, form: str, written: Any, language: str, tree: Tree, folder: str) -> _Checked:
+        self._wait()
+        with within(form), self._root(tree) as root:
+            if form == "contract_path":
+                written = _read(root, written)
+            elif form == "contract_text":
+                if len(written) > MAX_BYTES:
+                    raise InputError(f"it is larger than {MAX_BYTES >> 20} MiB; move bulk into data files")
+                written = parse_document(written.removeprefix("\ufeff"), language, form)
+            trees.check(contract := contract_of(written, form), root, folder)
+        checked = _Checked(contract, Demands.of(contract))
+        if len(contract.model_dump_json()) <= _REMEMBERED_CHARACTERS:
+            if len(self._intake.passed) >= _REMEMBERED_CONTRACTS:
+                self._intake.passed.clear()
+            self._intake.passed[key] = checked
+        return checked
+
+    def _root(self, tree: Tree) -> AbstractContextManager[Path]:
+        if tree.files is not None:
+            return trees.temporary_root(tree.files)
+        return nullcontext(self._intake.trees.root(self._project, tree))
+
+    def _replay(self, asked: dict[str, Any]) -> JobSpec:
+        if "bundle" not in asked:
+            raise _fault("bundle", "missing; give a job's `evidence`, or upload a bundle and give its digest")
+        job = self._once(("bundle", asked["bundle"]), lambda: self._replay_of(asked["bundle"]))
+        return job.model_copy(update={"name": asked.get("name", job.name)})
+
+    def _replay_of(self, digest: str) -> ReplayJob:
+        self._wait()
+        try:
+            with within("bundle"):
+                bundle = self._intake.uploads.bundle(self._project, digest)
+        except NotFound as error:
+            raise _fault("bundle", str(error)) from None
+        contract = bundle.search.contract
+        locks = (
+            json.dumps({"python": lock.python, "packages": lock.requirements().splitlines(), "lock": lock.digest})
+            for lock in bundle.locks.values()
+        )
+        demands = replace(Demands.of(contract), environments=tuple(locks))
+        self._profile.add(json.dumps({"bundle": digest}), demands, contract.budget, 1)
+        return ReplayJob.of(digest, contract, len(bundle.observations))
+
+    def _wait(self) -> None:
+        """What follows uses the disk, the network or the ledger."""
+        if not self._may_wait:
+            raise _NeedsWork
+
+    def _once(self, key: Hashable, work: Callable[[], T]) -> T:
+        if key not in self._outcomes:
+            try:
+                self._outcomes[key] = work()
+            except Invalid as invalid:
+                self._outcomes[key] = invalid
+        if isinstance(outcome := self._outcomes[key], Invalid):
+            raise Invalid(outcome.faults)
+        return outcome  # type: ignore[no-any-return]
+
+    def _digest(self, value: object) -> str:
+        """Keys keep their order, since that of a contract's inputs matters. The value is kept so that its id is."""
+        if id(value) not in self._digests:
+            text = value.model_dump_json() if isinstance(value, SourceRequest) else json.dumps(value)
+            self._digests[id(value)] = value, digest_bytes(text.encode())
+        return self._digests[id(value)][1]
+
+
+def _read(root: Path, name: str) -> object:
+    try:
+        return read_document(root / name)
+    except InputError as error:
+        raise InputError(str(error).replace(f"{root}/", "")) from None
