@@ -9,6 +9,7 @@ from pathlib import Path
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 from reproof.actors import runner
+from reproof.actors.answers import Answer
 from reproof.actors.holders import Child, Holder
 from reproof.core.blobs import Blobs
 from reproof.core.errors import StageError
@@ -71,15 +72,15 @@ class Environment:
             "PYTHONHASHSEED": str(hash_seed),
         }
         try:
-            child = self._holder.start(["-s", RUNNER], self._files, variables)
+            child = self._holder.start(["-s", RUNNER], self._files, variables, program.memory)
         finally:
             # The old process ends while the new interpreter starts, and before the target is loaded again.
             self.close()
         self._child = child
         order = program.model_dump(exclude={"source", "variables"}) | program.source.model_dump(exclude={"files"})
         try:
-            runner.write_frame(self._child.stdin, runner.pack_frame(order))
-            answer = runner.unpack_frame(runner.read_frame(self._child.stdout))[0]
+            with Answer(child, runner.pack_frame(order), program.load_seconds) as frames:
+                answer = frames.frame()[0]
             error = str(answer["error"]) if answer["error"] else None
             return Loaded(error, tuple(map(str, answer.get("libraries", ()))))
         except _CHANNEL_ERRORS as error:
@@ -90,19 +91,21 @@ class Environment:
         try:
             if child is None or self._interrupted.is_set() or not batch.count:
                 return Results.skipped(batch.count)
-            runner.write_frame(
-                child.stdin, runner.pack_frame({"count": batch.count, "seconds": seconds}, batch.buffers)
-            )
-            while left:
-                header, buffers = runner.unpack_frame(runner.read_frame(child.stdout))
-                part = Results.from_buffers(header["layouts"], header["texts"], buffers)
-                if not 0 < len(part) <= left or header["last"] != (len(part) == left):
-                    raise ValueError("it answered for another number of inputs")
-                parts.append(part)
-                left -= len(part)
+            request = runner.pack_frame({"count": batch.count, "seconds": seconds}, batch.buffers)
+            # Just before the time is up, the runner may still begin to load the target again, and then call it.
+            longest = max(seconds, 0) + self._program.load_seconds + self._program.call_seconds
+            with Answer(child, request, longest) as frames:
+                while left:
+                    header, buffers = frames.frame()
+                    part = Results.from_buffers(header["layouts"], header["texts"], buffers)
+                    if not 0 < len(part) <= left or header["last"] != (len(part) == left):
+                        raise ValueError("it answered for another number of inputs")
+                    parts.append(part)
+                    left -= len(part)
         except _CHANNEL_ERRORS as error:
             if not self._interrupted.is_set():
-                raise StageError("search", f"the runner was lost ({error!r})") from None
+                cause = (child and child.stopped_because) or repr(error)
+                raise StageError("search", f"the runner was lost ({cause})") from None
             parts.append(Results.skipped(left))
         return Results.join(parts)
 

@@ -21,6 +21,13 @@ class Child(Protocol):
 
     stdin: IO[bytes]
     stdout: IO[bytes]
+    largest_answer: float
+    """How many bytes may be read from it for one request."""
+    stopped_because: str | None
+    """The limit for which its holder ended it."""
+
+    def allow(self, seconds: float) -> None:
+        """If it is not trusted, end it this long from now, unless this is called again."""
 
     def errors(self) -> str:
         """The end of what it wrote to standard error."""
@@ -33,11 +40,24 @@ class Child(Protocol):
 
 
 class Holder(Protocol):
-    def start(self, arguments: Sequence[str], files: Mapping[str, Path], variables: Mapping[str, str]) -> Child:
+    def start(
+        self, arguments: Sequence[str], files: Mapping[str, Path], variables: Mapping[str, str], memory: int
+    ) -> Child:
         """Run the image's Python with these arguments, in a private folder that holds copies of `files`.
 
-        The child sees `variables` and a private home, and nothing else of the holder's own variables.
+        The child sees `variables` and a private home, and nothing else of the holder's own variables. It means
+        to keep within `memory` bytes; one that is not trusted is ended if it goes far beyond.
         """
+
+
+def child_variables(image: Image, home: Path, variables: Mapping[str, str]) -> dict[str, str]:
+    return {
+        "PATH": os.pathsep.join([*map(str, image.path), os.defpath]),
+        "HOME": str(home),
+        "TMPDIR": str(home),
+        **{name: os.environ[name] for name in MACHINE_VARIABLES if name in os.environ},
+        **variables,
+    }
 
 
 class ProcessHolder:
@@ -46,11 +66,16 @@ class ProcessHolder:
     def __init__(self, image: Image) -> None:
         self.image = image
 
-    def start(self, arguments: Sequence[str], files: Mapping[str, Path], variables: Mapping[str, str]) -> Child:
+    def start(
+        self, arguments: Sequence[str], files: Mapping[str, Path], variables: Mapping[str, str], memory: int
+    ) -> Child:
         return _Process(self.image, arguments, files, variables)
 
 
 class _Process:
+    largest_answer = float("inf")
+    stopped_because: str | None = None
+
     def __init__(
         self, image: Image, arguments: Sequence[str], files: Mapping[str, Path], variables: Mapping[str, str]
     ) -> None:
@@ -62,13 +87,6 @@ class _Process:
         for name, origin in files.items():
             (work / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(origin, work / name)
-        allowed = {
-            "PATH": os.pathsep.join([*map(str, image.path), os.defpath]),
-            "HOME": str(home),
-            "TMPDIR": str(home),
-            **{name: os.environ[name] for name in MACHINE_VARIABLES if name in os.environ},
-            **variables,
-        }
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [image.python, *arguments],
@@ -76,12 +94,15 @@ class _Process:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 cwd=work,
-                env=allowed,
+                env=child_variables(image, home, variables),
                 start_new_session=True,
                 pipesize=1 << 18,
             )
         assert self._process.stdin and self._process.stdout
         self.stdin, self.stdout = self._process.stdin, self._process.stdout
+
+    def allow(self, seconds: float) -> None:
+        """The user's own code is held to time by the runner alone."""
 
     def errors(self) -> str:
         with self._log.open("rb") as log:

@@ -1,13 +1,23 @@
 """Whose code runs: it decides where files and images are kept, and how far the code is trusted."""
 
+import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from reproof.actors.holders import Holder, ProcessHolder
 from reproof.actors.images import Image, Images
 from reproof.core.blobs import Blobs
-from reproof.core.errors import StageError
 from reproof.core.home import home
+
+
+@cache
+def isolation_problem() -> str | None:
+    """Why submitted code cannot be isolated on this machine, and how to fix that. None if it can."""
+    from reproof.actors.sandboxes.probe import problem
+
+    found = problem()
+    return found and f"submitted code cannot be isolated on this machine: {found}"
 
 
 @dataclass(frozen=True)
@@ -16,6 +26,10 @@ class Tenant:
 
     project: str | None = None
     """A server's project, whose code is isolated. None is the user's own code on their own machine."""
+
+    def __post_init__(self) -> None:
+        if self.project is not None and not re.fullmatch(r"[^/.\0][^/\0]*", self.project):
+            raise ValueError(f"{self.project!r} cannot name a project's folder")
 
     @property
     def folder(self) -> Path:
@@ -26,13 +40,16 @@ class Tenant:
         return Blobs(self.folder / "blobs")
 
     def images(self) -> Images:
-        self._require_isolation()
-        return Images(self.folder / "images", self.blobs)
+        if self.project is None:
+            return Images(self.folder / "images", self.blobs)
+        # Root's sandboxes write as `nobody`, whose other processes on this machine must not reach what they wrote.
+        for folder in (self.folder / "images", shared := home() / "shared"):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return Images(self.folder / "images", self.blobs, shared=shared)
 
     def holder(self, image: Image) -> Holder:
-        self._require_isolation()
-        return ProcessHolder(image)
+        if self.project is None:
+            return ProcessHolder(image)
+        from reproof.actors.sandboxes.holder import SandboxHolder
 
-    def _require_isolation(self) -> None:
-        if self.project is not None:
-            raise StageError("start", "submitted code cannot be isolated on this node")
+        return SandboxHolder(image)

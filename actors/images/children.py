@@ -18,11 +18,23 @@ _WATCHER = "trap 'kill -s KILL -- \"-$0\"; exit' EXIT INT TERM HUP; read _"
 class Children:
     def __init__(self) -> None:
         self._running: set[int] = set()
-        self._cancelled = False
+        self.cancelled = False
+        self.variables: Mapping[str, str] = os.environ
+        """Those of the machine's variables from which a command's may be chosen."""
 
     def run(
-        self, command: Sequence[str | Path], *, folder: Path, variables: Mapping[str, str], stdin: str = ""
+        self,
+        command: Sequence[str | Path],
+        *,
+        folder: Path,
+        variables: Mapping[str, str],
+        stdin: str = "",
+        reads: Sequence[Path] = (),
+        cache: Path | None = None,
+        scratch: Path | None = None,
+        prefix: Path | None = None,
     ) -> subprocess.CompletedProcess[str]:
+        """The last four are all the paths that the command needs. Only a sandbox holds it to them."""
         pipe, null = subprocess.PIPE, subprocess.DEVNULL
         with (
             subprocess.Popen(
@@ -32,21 +44,21 @@ class Children:
         ):
             self._running.add(child.pid)
             try:
-                if self._cancelled:
+                if self.cancelled:
                     child.kill()
                 output, errors = child.communicate(stdin.encode(errors="surrogateescape"))
             finally:
                 self._running.discard(child.pid)
         if child.returncode < 0:
             cause = f"{Path(command[0]).name} was killed ({signal.strsignal(-child.returncode)})"
-            raise failure("cancelled" if self._cancelled else cause)
+            raise failure("cancelled" if self.cancelled else cause)
         return subprocess.CompletedProcess(
             command, child.returncode, output.decode(errors="surrogateescape"), errors.decode(errors="replace")
         )
 
     def cancel(self) -> None:
         """Kill what runs, and whatever is started from now on."""
-        self._cancelled = True
+        self.cancelled = True
         for group in self._running.copy():
             with suppress(ProcessLookupError):
                 os.killpg(group, signal.SIGKILL)

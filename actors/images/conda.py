@@ -1,7 +1,6 @@
 """Solving and installing conda packages."""
 
 import json
-import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -15,11 +14,15 @@ from reproof.actors.images.errors import failure
 from reproof.actors.images.uv import cutoff
 from reproof.core.locks import CondaPackage
 
+CHILD = Path(__file__).resolve().with_name("conda_child.py")
+
 
 @dataclass(frozen=True)
 class Conda:
     cache: Path
     children: Children
+    python_files: tuple[Path, ...] = ()
+    """What a sandbox must see to run the child."""
 
     def solve(self, specs: Sequence[str], as_of: date | None = None) -> tuple[CondaPackage, ...]:
         return _packages(self._ask("solve", specs=specs, cutoff=cutoff(as_of) if as_of else None))
@@ -29,16 +32,19 @@ class Conda:
 
     def install(self, packages: Sequence[CondaPackage], prefix: Path, *, hard_links: bool) -> None:
         listed = [package.model_dump() for package in packages]
-        self._ask("install", packages=listed, prefix=str(prefix), hard_links=hard_links)
+        self._ask("install", prefix, packages=listed, prefix=str(prefix), hard_links=hard_links)
         if shlex.quote(str(prefix)) != str(prefix):
             _quote_in_compiler_commands(prefix)
 
-    def _ask(self, action: str, **arguments: object) -> Any:
+    def _ask(self, action: str, into: Path | None = None, /, **arguments: object) -> Any:
         self.cache.mkdir(parents=True, exist_ok=True)
         done = self.children.run(
-            [sys.executable, "-P", Path(__file__).with_name("conda_child.py")],
+            [sys.executable, "-P", CHILD],
             folder=self.cache,
-            variables=os.environ,
+            variables=self.children.variables,
+            reads=self.python_files,
+            cache=self.cache,
+            prefix=into,
             stdin=json.dumps({"action": action, "cache": str(self.cache), **arguments}),
         )
         if done.returncode:

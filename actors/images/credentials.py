@@ -18,22 +18,39 @@ _SLASH_IN_PASSWORD = re.compile(r"://[^/\s:\[]+:(?![0-9]+/)[^/\s]*/\S*@")
 _SHORTEST_SECRET = 5
 
 
-def expand(text: str) -> str:
-    """Replace each `${NAME}` with that variable."""
-
-    def value(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise failure(f"the variable {match[1]} is not set; export it, or remove {match[0]}")
-        return os.environ[match[1]]
-
-    return VARIABLE.sub(value, text)
+def mirror() -> str | None:
+    """The machine's mirror of the public index, as it is written."""
+    return re.sub(r"^[\w.-]+=", "", os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("PIP_INDEX_URL", "")) or None
 
 
 class Credentials:
+    """The user's own: those in their specs and files, and those of their machine."""
+
     def __init__(self) -> None:
         self._given: dict[str, str] = {}
         self._secrets: set[str] = set()
-        self.take(os.environ.get("REPROOF_CREDENTIALS", ""))
+        self.take(self._variable("REPROOF_CREDENTIALS") or "")
+
+    def _variable(self, name: str) -> str | None:
+        return os.environ.get(name)
+
+    def _stored(self, url: str) -> tuple[str, str] | None:
+        return _from_netrc(url)
+
+    def _expand(self, text: str) -> str:
+        """Replace each `${NAME}` with that variable."""
+
+        def value(match: re.Match[str]) -> str:
+            if (found := self._variable(match[1])) is None:
+                raise failure(f"the variable {match[1]} is not set; export it, or remove {match[0]}")
+            return found
+
+        return VARIABLE.sub(value, text)
+
+    def default_index(self) -> str | None:
+        """The machine's mirror, without its credentials."""
+        url = mirror()
+        return url and self.take_and_expand(url)
 
     def take(self, text: str) -> str:
         """Remember the credentials in the text's URLs, and return the text without them."""
@@ -52,8 +69,8 @@ class Credentials:
                 f"{public} has a variable in its path, which would be written into the lock; "
                 "give a token as https://user:${TOKEN}@host/path"
             )
-        self.take(VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), line))
-        public = without_credentials(expand(public))
+        self.take(VARIABLE.sub(lambda match: self._variable(match[1]) or match[0], line))
+        public = without_credentials(self._expand(public))
         if _SLASH_IN_PASSWORD.search(public):
             raise failure("the password in a URL holds a slash; write it as %2F, or give it as ${VARIABLE}")
         return public
@@ -64,7 +81,7 @@ class Credentials:
 
     def _authorise(self, url: str) -> str:
         parts = urlsplit(url)
-        login = self._given_for(url) or _from_netrc(url)
+        login = self._given_for(url) or self._stored(url)
         if login is None:
             return url
         user, password = login
@@ -80,7 +97,7 @@ class Credentials:
             return None
         userinfo = given[max(same_origin, key=lambda known: len(os.path.commonpath([known, url])))]
         user, colon, password = userinfo.partition(":")
-        user, password = expand(unquote(user)), expand(unquote(password))
+        user, password = self._expand(unquote(user)), self._expand(unquote(password))
         if not colon and VARIABLE.fullmatch(userinfo):
             user, _, password = user.partition(":")
         return user, password
@@ -91,6 +108,40 @@ class Credentials:
             if len(secret) >= _SHORTEST_SECRET:
                 message = message.replace(secret, "****")
         return message
+
+
+class ProjectCredentials(Credentials):
+    """Those that a project wrote out itself. Of the server's, only its mirror's are used, and only for that index."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._server = Credentials()
+
+    def _variable(self, name: str) -> None:
+        return None
+
+    def _stored(self, url: str) -> None:
+        return None
+
+    def _expand(self, text: str) -> str:
+        if found := VARIABLE.search(text):
+            raise failure(f"a server does not expand variables such as {found[0]}; write the value out")
+        return text
+
+    def default_index(self) -> str | None:
+        return self._server.default_index()
+
+    def authorise(self, text: str) -> str:
+        first, newline, rest = text.partition("\n")
+        is_mirror = first == f"--index-url {self.default_index()}"
+        return (
+            (self._server.authorise(first) if is_mirror else super().authorise(first))
+            + newline
+            + super().authorise(rest)
+        )
+
+    def redact(self, message: str) -> str:
+        return self._server.redact(super().redact(message))
 
 
 def _from_netrc(url: str) -> tuple[str, str] | None:

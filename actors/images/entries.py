@@ -50,14 +50,14 @@ class Prefix:
     """A folder that holds a Python installation.
 
     Installations hold their own absolute path, so one cannot be built elsewhere and renamed into place. It counts as
-    finished only when it has a receipt, which is written last.
+    finished only when it has a receipt, which is written last, and beside the folder, where no build can write.
     """
 
     def __init__(self, folder: Path, python: str) -> None:
         self.folder = folder
         self.python = folder / "bin" / "python"
         self.site_packages = site_packages(folder, python)
-        self._receipt = folder / "receipt.json"
+        self._receipt = folder.with_name(f"{folder.name}.json")
 
     def finished(self) -> Any:
         """The facts given to `finish`, or None if the folder was never finished, was moved, or has lost a package."""

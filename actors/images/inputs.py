@@ -4,8 +4,8 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
+from reproof.actors.images.bounds import Bounds
 from reproof.actors.images.credentials import Credentials
 from reproof.actors.images.errors import failure
 from reproof.core.digests import digest_file
@@ -29,14 +29,10 @@ class Local:
     marker: str = ""
 
 
-def local_path(text: str, folder: Path) -> Path:
-    path = unquote(urlsplit(text).path) if text.startswith("file:") else text.replace("\\", "/")
-    return (folder / path).resolve()
-
-
 @dataclass
 class Inputs:
     credentials: Credentials
+    bounds: Bounds
     requirements: list[str] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
     options: list[str] = field(default_factory=list)
@@ -52,6 +48,8 @@ class Inputs:
     toml_lock: str | None = None
     """The text of a pylock.toml or uv.lock. Parsing it is slow, so that waits until it must be resolved."""
     toml_lock_paths: list[Path] = field(default_factory=list)
+    included: set[tuple[Path, bool]] = field(default_factory=set)
+    """The requirements files that have been read, and whether as constraints."""
     logins: set[str] = field(default_factory=set)
     """Each `user:password@` that is written out in these files."""
 
@@ -67,13 +65,15 @@ class Inputs:
         hashes = _HASH.findall(line)
         line = _HASH.sub("", line).strip()
         if match := _LOCAL.fullmatch(line):
-            path = local_path(match["path"], folder)
+            path = self.bounds.location(folder, match["path"])
             if not path.exists():
                 raise failure(f"there is no {match['path']}; give its path relative to {folder}")
             if hashes and path.is_file() and ("sha256", digest_file(path)) not in hashes:
                 raise failure(f"{path.name} does not have the hash that it was locked with; lock it again")
             self.locals.append(Local(path, match["extras"] or match["named_extras"] or "", match["marker"] or ""))
             return
+        if self.bounds.root and re.search(r"(?i)\+file:", line):
+            raise failure(f"{line} is a repository on the server's disk; give its URL, or submit its files as a folder")
         self.requirements.append(line)
         if hashes:
             self.hashes[line] = [digest.lower() for algorithm, digest in hashes if algorithm == "sha256"]
@@ -84,11 +84,13 @@ class Inputs:
         """Add a page or a folder in which to look for packages."""
         if location.startswith(("http://", "https://")):
             self.find_links.append(location)
-        elif (path := local_path(location, folder)).is_dir():
+        elif (path := self.bounds.location(folder, location)).is_dir():
             self.wheel_folders.append(path)
         else:
             raise failure(f"there is no folder {location}; give its path relative to {folder}")
 
-
-def archives(folder: Path) -> list[Path]:
-    return [folder / name for name in sorted(os.listdir(folder)) if re.search(f"{_ARCHIVE}$", name)]
+    def archives(self, folder: Path) -> list[Path]:
+        names = [name for name in sorted(os.listdir(folder)) if re.search(f"{_ARCHIVE}$", name)]
+        for name in names:
+            self.bounds.path(folder, name)
+        return [folder / name for name in names]

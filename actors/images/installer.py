@@ -11,7 +11,7 @@ from reproof.actors.images.distributions import distributions
 from reproof.actors.images.entries import Prefix
 from reproof.actors.images.errors import failure
 from reproof.actors.images.image import Image
-from reproof.actors.images.interpreters import Interpreter, python_version
+from reproof.actors.images.interpreters import Interpreter, compile_bytecode, python_version
 from reproof.actors.images.keys import this_platform
 from reproof.actors.images.uv import as_of_arguments, index_lines
 from reproof.actors.images.workshop import Workshop
@@ -32,6 +32,8 @@ def install(lock: Lock, prefix: Prefix, tools: Workshop) -> Image:
             "--link-mode=copy",
             *as_of_arguments(lock.as_of),
             python=prefix.python,
+            base=interpreter.prefix,
+            into=prefix.folder,
             requirements=[*index_lines(lock.default_index, lock.indexes, lock.find_links), *requirements],
         )
 
@@ -46,6 +48,8 @@ def install(lock: Lock, prefix: Prefix, tools: Workshop) -> Image:
             projects.declare_build_system(tree, pins)
         constraints = tools.uv.constraints("--build-constraints", projects.build_constraints(tree, pins))
         uv_install([f"{package.name} @ {tree.as_uri()}"], *constraints)
+    if tools.isolated and (lock.packages or lock.conda):
+        compile_bytecode(prefix, tools.uv.children, interpreter.prefix)
     return _describe(lock, prefix, interpreter)
 
 
@@ -74,7 +78,7 @@ def _create(lock: Lock, prefix: Prefix, tools: Workshop) -> Interpreter:
             f"the lock was made with a Python {lock.python} of its machine's own, and this machine has none; "
             "install that version and put it on PATH, or refresh the lock"
         )
-    tools.uv.run("venv", "--no-project", prefix.folder, python=base.python)
+    tools.uv.run("venv", "--no-project", prefix.folder, python=base.python, base=base.prefix, into=prefix.folder)
     return base
 
 

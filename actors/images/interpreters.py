@@ -7,7 +7,7 @@ own Python serves when conda-forge lacks the version or cannot be reached; a loc
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -42,16 +42,34 @@ def python_version(packages: Sequence[CondaPackage]) -> str:
     raise failure("the conda packages hold no Python; add python to the lock")
 
 
+def compile_bytecode(prefix: entries.Prefix, children: Children, base: Path) -> None:
+    """A sandbox cannot write to its image, and would compile each module again in every fresh process."""
+    # It fails for files that are not valid Python, as some packages' examples are. Those are never imported.
+    children.run(
+        [prefix.python, "-I", "-S", "-m", "compileall", "-qq", "-j4", prefix.site_packages.parent],
+        folder=prefix.folder,
+        variables={"LANG": "C.UTF-8"},
+        reads=(base,),
+        prefix=prefix.folder,
+    )
+
+
+def _digest(packages: Sequence[CondaPackage]) -> str:
+    return digest_json([package.model_dump() for package in packages])
+
+
 @dataclass(frozen=True)
 class Interpreters:
     folder: Path
     conda: Conda
     children: Children
+    sealed: bool = field(default=False, kw_only=True)
+    """Whether they are used read-only."""
 
     def choose(self, python: str, *, refresh: bool) -> tuple[tuple[CondaPackage, ...], Interpreter]:
         """The conda packages of this Python, none if it is this machine's own, and the installed interpreter."""
         try:
-            packages = self._solve(python, refresh)
+            packages = self.solve(python, refresh=refresh)
         except StageError as error:
             if (own := self.on_this_machine(python)) is None:
                 raise failure(
@@ -61,7 +79,7 @@ class Interpreters:
             return (), own
         return packages, self.install(packages)
 
-    def _solve(self, python: str, refresh: bool) -> tuple[CondaPackage, ...]:
+    def solve(self, python: str, *, refresh: bool) -> tuple[CondaPackage, ...]:
         # The answer is kept, so that two sides that are resolved on different days do not differ in their Python too.
         entry = self.folder / f"{python}.json"
 
@@ -76,20 +94,23 @@ class Interpreters:
 
         return entries.once(entry, find, make)
 
+    def prefix(self, packages: Sequence[CondaPackage]) -> entries.Prefix:
+        return entries.Prefix(self.folder / _digest(packages)[:24], python_version(packages))
+
     def install(self, packages: Sequence[CondaPackage]) -> Interpreter:
         """An installation that images share. Nothing is ever installed into it."""
-        digest = digest_json([package.model_dump() for package in packages])
-        version = python_version(packages)
-        prefix = entries.Prefix(self.folder / digest[:24], version)
+        prefix = self.prefix(packages)
 
         def make() -> bool:
             prefix.clear()
             self.conda.install(packages, prefix.folder, hard_links=True)
+            if self.sealed:
+                compile_bytecode(prefix, self.conda.children, prefix.folder)
             prefix.finish(True)
             return True
 
         entries.once(prefix.folder, prefix.finished, make)
-        return Interpreter(prefix.python, prefix.folder, version, digest)
+        return Interpreter(prefix.python, prefix.folder, python_version(packages), _digest(packages))
 
     def on_this_machine(self, python: str) -> Interpreter | None:
         # pyenv's shims answer for the selected version alone, so the installations behind them are searched instead.

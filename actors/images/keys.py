@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reproof.actors.images import entries, trees
-from reproof.actors.images.inputs import Inputs, archives
+from reproof.actors.images.bounds import Bounds
+from reproof.actors.images.inputs import Inputs
 from reproof.core.digests import digest_bytes, digest_file, digest_json
 from reproof.core.specs import EnvironmentSpec
 
@@ -27,6 +28,7 @@ class Keys:
     stamps: Path
     skip: Collection[Path]
     """Reproof's own folders, which may lie within a project."""
+    bounds: Bounds
 
     def of(self, spec: EnvironmentSpec, inputs: Inputs) -> str:
         return digest_json(
@@ -37,7 +39,7 @@ class Keys:
                 [digest_bytes((text or "").encode()) for text in (inputs.conda_lock, inputs.toml_lock)],
                 [[self._content(local.path), local.extras, local.marker] for local in inputs.locals],
                 [self._content(path) for path in inputs.toml_lock_paths],
-                [[self._content(path) for path in archives(folder)] for folder in inputs.wheel_folders],
+                [[self._content(path) for path in inputs.archives(folder)] for folder in inputs.wheel_folders],
             ]
         )
 
@@ -46,7 +48,7 @@ class Keys:
             return [path.name, self._digest(path)]
         return [
             [str(file.relative_to(path)), trees.is_executable(file), self._digest(file)]
-            for file in trees.files(path, self.skip)
+            for file in trees.files(path, self.skip, self.bounds)
         ]
 
     def _digest(self, path: Path) -> str:

@@ -1,10 +1,10 @@
 """From a spec to its inputs."""
 
-import os
 import re
 from pathlib import Path
 
-from reproof.actors.images.credentials import Credentials
+from reproof.actors.images.bounds import Bounds
+from reproof.actors.images.credentials import Credentials, mirror
 from reproof.actors.images.errors import failure
 from reproof.actors.images.inputs import Inputs, Local
 from reproof.actors.images.requirements_file import read_requirements, read_text
@@ -27,23 +27,25 @@ _PYLOCK = re.compile(r"\A(?:(?!\[).*\n)*?lock-version\s*=")
 _LOCAL_IN_TOML = re.compile(r"""\b(?:path|editable|directory|registry)\s*=\s*["']([^"':]+)["']""")
 
 
-def read_inputs(spec: EnvironmentSpec, folder: Path, credentials: Credentials) -> Inputs:
+def read_inputs(spec: EnvironmentSpec, folder: Path, credentials: Credentials, bounds: Bounds) -> Inputs:
     if spec.image is not None:
         raise failure("container images are not supported yet; describe the environment with `packages` or `lock`")
+    wheel_folders = [bounds.path(folder, name) for name in spec.wheels]
+    project, lock = (None if name is None else bounds.path(folder, name) for name in (spec.project, spec.lock))
+    for name in ("pyproject.toml", "setup.py") if project else ():
+        bounds.path(folder, Path(spec.project or "", name))
     if problems := spec.problems(folder):
         raise failure("\n".join(f"{field}: {problem}" for field, problem in problems))
-    inputs = Inputs(credentials)
-    if mirror := os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("PIP_INDEX_URL"):
-        inputs.default_index = inputs.public(re.sub(r"^[\w.-]+=", "", mirror))
+    inputs = Inputs(credentials, bounds, default_index=credentials.default_index(), wheel_folders=wheel_folders)
+    if bounds.root is None:
+        inputs.note_logins(mirror() or "")
     inputs.indexes += map(inputs.public, spec.indexes)
-    for wheels in spec.wheels:
-        inputs.wheel_folders.append((folder / wheels).resolve())
     for requirement in spec.packages:
         inputs.require(inputs.public(requirement), folder)
-    if spec.project is not None:
-        inputs.locals.append(Local((folder / spec.project).resolve()))
-    if spec.lock is not None:
-        _read_lock((folder / spec.lock).resolve(), inputs)
+    if project:
+        inputs.locals.append(Local(project))
+    if lock:
+        read_lock(lock, inputs)
     if inputs.conda_lock and spec.conda:
         raise failure(f"{spec.lock} fixes every conda package; remove `conda`, or add its packages to that file")
     for text in (*spec.conda, inputs.conda_lock or ""):
@@ -52,7 +54,7 @@ def read_inputs(spec: EnvironmentSpec, folder: Path, credentials: Credentials) -
     return inputs
 
 
-def _read_lock(path: Path, inputs: Inputs) -> None:
+def read_lock(path: Path, inputs: Inputs) -> None:
     text = read_text(path)
     if re.search(r"(?m)^@EXPLICIT\s*$", text):
         inputs.conda_lock = text
@@ -61,7 +63,9 @@ def _read_lock(path: Path, inputs: Inputs) -> None:
         inputs.toml_lock = inputs.credentials.take(text)
         # The project that a uv.lock belongs to is installed only when `project` names it.
         named = set(_LOCAL_IN_TOML.findall(text)) - ({"."} if is_uv_lock(text) else set())
-        inputs.toml_lock_paths = [found for name in sorted(named) if (found := (path.parent / name).resolve()).exists()]
+        inputs.toml_lock_paths = [
+            found for name in sorted(named) if (found := inputs.bounds.path(path.parent, name)).exists()
+        ]
     else:
         for mark, (kind, fix) in _OTHER_FORMATS.items():
             if re.search(mark, text, re.MULTILINE):

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 from reproof.actors.images.errors import failure
-from reproof.actors.images.inputs import Inputs, local_path
+from reproof.actors.images.inputs import Inputs
 
 _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[=\s]*(.*)")
 _PASSED_ON = {"--pre", "--no-index", "--no-binary", "--only-binary"}
@@ -30,6 +30,9 @@ def read_text(path: Path) -> str:
 def read_requirements(path: Path, inputs: Inputs, *, constraints: bool = False, above: tuple[Path, ...] = ()) -> None:
     if path in above:
         raise failure(f"{path.name} includes itself by way of {above[-1].name}; remove one of the includes")
+    if (path, constraints) in inputs.included:
+        return
+    inputs.included.add((path, constraints))
     text = read_text(path)
     inputs.note_logins(text)
     for written in re.sub(r"(?m)(^|[^\S\n])#.*", "", text).replace("\\\n", "").split("\n"):
@@ -41,7 +44,7 @@ def read_requirements(path: Path, inputs: Inputs, *, constraints: bool = False, 
         if not line or option in _WITHOUT_EFFECT:
             continue
         if option in ("-r", "--requirement", "-c", "--constraint"):
-            included = local_path(value, path.parent)
+            included = inputs.bounds.location(path.parent, value)
             if not included.is_file():
                 raise failure(f"{path.name} includes {value}, which is not a file; give its path from {path.parent}")
             is_constraint = option in ("-c", "--constraint") or constraints

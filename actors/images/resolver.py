@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import tomllib
 from collections.abc import Collection
 from contextlib import suppress
@@ -18,10 +19,11 @@ from packaging.utils import (
 )
 
 from reproof.actors.images import projects, toml_locks, trees
+from reproof.actors.images.bounds import Bounds
 from reproof.actors.images.distributions import distributions
 from reproof.actors.images.entries import site_packages
 from reproof.actors.images.errors import failure
-from reproof.actors.images.inputs import Inputs, archives, local_path
+from reproof.actors.images.inputs import Inputs
 from reproof.actors.images.interpreters import python_version
 from reproof.actors.images.keys import this_platform
 from reproof.actors.images.uv import as_of_arguments, index_lines
@@ -31,10 +33,10 @@ from reproof.core.locks import CondaPackage, Lock, Package
 from reproof.core.specs import EnvironmentSpec, without_credentials
 
 
-def _preferences(wheel_folders: list[Path]) -> str:
-    """A pylock.toml of the releases in these folders, newest first."""
+def _preferences(archives: list[Path]) -> str:
+    """A pylock.toml of these releases, newest first."""
     releases = set()
-    for path in (path for folder in wheel_folders for path in archives(folder)):
+    for path in archives:
         with suppress(InvalidWheelFilename, InvalidSdistFilename):
             releases.add((parse_wheel_filename if path.suffix == ".whl" else parse_sdist_filename)(path.name)[:2])
     tables = [f'[[packages]]\nname = "{name}"\nversion = "{version}"' for name, version in sorted(releases)[::-1]]
@@ -53,6 +55,8 @@ class Resolver:
         self._skip = skip
         self._refresh = refresh
         self._copies: dict[Path, str] = {}
+        # What uv prints is its build code's to forge, so the paths in it are held to what that code may see.
+        self._printed = Bounds(tools.uv.scratch if tools.isolated else None)
         self._conda = self._conda_environment()
         self._interpreter_packages: tuple[CondaPackage, ...] = ()
         self._from_conda: dict[str, str] = {}
@@ -94,10 +98,11 @@ class Resolver:
         """A line for each local package. A tree is resolved from a copy, since a build backend writes into it."""
         places: dict[Path, Path] = {}
         for path in dict.fromkeys(local.path for local in self._inputs.locals):
-            places[path] = path
-            if path.is_dir():
-                copy = places[path] = self._tools.uv.scratch / f"source-{len(places)}" / path.name
-                self._copies[copy] = self._pack(path)
+            if not path.is_dir():
+                places[path] = self._within_reach(path.parent, [path]) / path.name
+            else:
+                copy = places[path] = self._tools.uv.scratch / f"source-{len(self._copies)}" / path.name
+                self._copies[copy] = self._pack(path, self._inputs.bounds)
                 trees.unpack(self._tools.blobs.path(self._copies[copy]), copy)
         if bare := [copy for copy in self._copies if projects.declares_no_build_system(copy)]:
             pinned = [self._package(entry) for entry in self._compile(self._inputs.requirements)]
@@ -105,11 +110,21 @@ class Resolver:
                 projects.declare_build_system(copy, projects.pins(pinned, self._from_conda))
         return [f"{places[local.path].as_uri()}{local.extras} {local.marker}" for local in self._inputs.locals]
 
-    def _pack(self, tree: Path) -> str:
-        added = {}
+    def _within_reach(self, folder: Path, files: list[Path]) -> Path:
+        """A folder in which uv can find these files of `folder`."""
+        if not self._tools.isolated:
+            return folder
+        (copy := self._tools.uv.scratch / f"files-{os.urandom(4).hex()}").mkdir()
+        for file in files:
+            shutil.copyfile(file, copy / file.name)
+        return copy
+
+    def _pack(self, tree: Path, bounds: Bounds) -> str:
+        files, added = trees.files(tree, self._skip, bounds), {}
         if projects.takes_version_from_git(tree) and not (tree / "PKG-INFO").exists():
-            added = projects.version_file(self._git(tree, "describe", "--tags", "--abbrev=0", required=False))
-        files = trees.files(tree, self._skip)
+            # A repository's settings can make git run any command, so it never runs in a submitted one.
+            tag = "" if self._tools.isolated else self._git(tree, "describe", "--tags", "--abbrev=0", required=False)
+            added = projects.version_file(tag)
         return trees.pack(tree, files, self._tools.blobs, logins=self._inputs.logins, added=added)
 
     def _git(self, folder: Path, *arguments: str | Path, required: bool = True) -> str:
@@ -136,11 +151,13 @@ class Resolver:
         # uv keeps to the versions in its output file where they fit. Without that, a stranger's higher version on the
         # public index would win over the user's own wheel of the same name.
         output = uv.scratch / "pylock.toml"
-        output.write_text(_preferences(inputs.wheel_folders), encoding="utf-8")
-        links = [*inputs.find_links, *(folder.as_uri() for folder in dict.fromkeys(inputs.wheel_folders))]
+        wheels = {folder: inputs.archives(folder) for folder in inputs.wheel_folders}
+        output.write_text(_preferences([path for paths in wheels.values() for path in paths]), encoding="utf-8")
+        links = [*inputs.find_links, *(self._within_reach(*found).as_uri() for found in wheels.items())]
         resolved = uv.run(
             *("pip", "compile", "-", f"--output-file={output.name}", "--no-header", "--no-sources", *arguments),
             python=self._interpreter.python,
+            base=self._interpreter.prefix,
             requirements=[*index_lines(inputs.default_index, inputs.indexes, links), *inputs.options, *requirements],
         )
         return list(tomllib.loads(resolved).get("packages", []))
@@ -149,17 +166,17 @@ class Resolver:
         name, version = entry["name"], entry.get("version")
         scratch = self._tools.uv.scratch
         if directory := entry.get("directory"):
-            tree = local_path(directory["path"], scratch)
-            return Package(name=name, blob=self._copies.get(tree) or self._pack(tree))
+            tree = self._printed.location(scratch, directory["path"])
+            return Package(name=name, blob=self._copies.get(tree) or self._pack(tree, self._printed))
         if vcs := entry.get("vcs"):
             url, commit = without_credentials(vcs["url"]), vcs["commit-id"]
             origin = {"url": f"git+{url}@{commit}"}
-            if url.startswith("file:"):
+            if url.startswith("file:") and not self._tools.isolated:
                 # No other machine has this repository, so its commit travels as a source tree.
                 clone = scratch / f"clone-{os.urandom(4).hex()}"
-                self._git(scratch, "clone", "--no-checkout", "--", local_path(url, scratch), clone)
+                self._git(scratch, "clone", "--no-checkout", "--", self._printed.location(scratch, url), clone)
                 self._git(clone, "checkout", "--detach", commit)
-                origin = {"blob": self._pack(clone)}
+                origin = {"blob": self._pack(clone, self._printed)}
             return Package.model_validate(
                 {"name": name, "version": version, "subdirectory": vcs.get("subdirectory"), **origin}
             )
@@ -167,7 +184,7 @@ class Resolver:
         wheels, sdists = entry.get("wheels", []), [entry["sdist"]] if "sdist" in entry else []
         allowed = self._allowed_hashes(name, version)
         local = [
-            local_path(file.get("path") or file["url"], scratch)
+            self._printed.location(scratch, file.get("path") or file["url"])
             for file in ([archive] if archive else wheels or sdists)
             if not file.get("url", "").startswith("http")
         ]

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 from pydantic import ValidationError
 
 from reproof.actors.images import entries
+from reproof.actors.images.bounds import Bounds
 from reproof.actors.images.children import Children
-from reproof.actors.images.credentials import Credentials
+from reproof.actors.images.credentials import Credentials, ProjectCredentials
 from reproof.actors.images.errors import failure
 from reproof.actors.images.image import Image
 from reproof.actors.images.keys import Keys
@@ -32,21 +33,33 @@ class Images:
     """Any number of threads and processes may share `folder`, and several folders may share `downloads`.
 
     Credentials that `resolve` meets are kept in this object for `build`. Failures are `StageError("build", cause)`.
+
+    With `shared`, the folder for what all of a server's projects have in common, specs and locks are not trusted and
+    all work is done in sandboxes.
     """
 
-    def __init__(self, folder: Path, blobs: Blobs, *, downloads: Path | None = None) -> None:
+    def __init__(
+        self, folder: Path, blobs: Blobs, *, downloads: Path | None = None, shared: Path | None = None
+    ) -> None:
+        self._shared = shared and shared.resolve()
         self._folder = folder.resolve()
         self._downloads = (downloads or folder / "downloads").resolve()
         self._blobs = blobs
         self._own_folders = {self._folder, self._downloads, blobs.folder.resolve(), home().resolve()}
         self._children = Children()
-        self._credentials = Credentials()
+        self._credentials = ProjectCredentials() if shared else Credentials()
 
-    def resolve(self, spec: EnvironmentSpec, folder: Path, *, refresh: bool = False) -> Lock:
-        """The lock of a spec whose paths are relative to `folder`. With `refresh`, the indexes are asked again."""
-        with self._reported():
-            inputs = read_inputs(spec, folder, self._credentials)
-            key = Keys(self._folder / "stamps", self._own_folders).of(spec, inputs)
+    def resolve(self, spec: EnvironmentSpec, folder: Path, *, root: Path | None = None, refresh: bool = False) -> Lock:
+        """The lock of a spec whose paths are relative to `folder`. With `refresh`, the indexes are asked again.
+
+        No path may lead outside `root`. For a spec that is not trusted, that is `folder` unless it is given.
+        """
+        root = root or (folder if self._shared else None)
+        bounds = Bounds(root and root.resolve())
+        with self._reported(bounds.root):
+            folder = bounds.path(folder.resolve(), ".") if root else folder
+            inputs = read_inputs(spec, folder, self._credentials, bounds)
+            key = Keys(self._folder / "stamps", self._own_folders, bounds).of(spec, inputs)
             entry = self._folder / "locks" / f"{key}.json"
 
             def find() -> Lock | None:
@@ -77,7 +90,7 @@ class Images:
                 return None  # The interpreter was upgraded in place, and may no longer be the locked version.
             paths = {name: tuple(map(Path, facts[name])) for name in ("path", "roots")}
             image = Image(**{**facts, **paths, "python": prefix.python})
-            shared = [root for root in image.roots[1:] if root.is_relative_to(self._folder)]
+            shared = () if is_machines_own else image.roots[1:]
             return image if all(entries.Prefix(root, lock.python).finished() for root in shared) else None
 
         def make() -> Image:
@@ -98,12 +111,18 @@ class Images:
         self._children.cancel()
 
     def _workshop(self) -> AbstractContextManager["Workshop"]:
+        if self._shared:
+            from reproof.actors.images.isolation import isolated_workshop
+
+            return isolated_workshop(
+                self._folder, self._downloads, self._shared, self._blobs, self._children, self._credentials
+            )
         from reproof.actors.images.workshop import workshop
 
         return workshop(self._folder, self._downloads, self._blobs, self._children, self._credentials)
 
     @contextmanager
-    def _reported(self) -> Iterator[None]:
+    def _reported(self, root: Path | None = None) -> Iterator[None]:
         """Every failure leaves through here, without credentials and without a chained error that might hold some."""
         try:
             yield
@@ -116,4 +135,6 @@ class Images:
             cause = str(error)
         else:
             return
+        if root:
+            cause = cause.replace(f"{root}/", "").replace(str(root), "the top of the source")
         raise failure(self._credentials.redact(cause)) from None

@@ -18,8 +18,9 @@ from packaging.pylock import (
 )
 from packaging.tags import Tag, compatible_tags, cpython_tags
 
+from reproof.actors.images.bounds import Bounds
 from reproof.actors.images.errors import failure
-from reproof.actors.images.inputs import Inputs, local_path
+from reproof.actors.images.inputs import Inputs
 from reproof.actors.images.interpreters import Interpreter
 from reproof.actors.images.reader import is_uv_lock
 from reproof.actors.images.uv import Uv
@@ -38,7 +39,7 @@ def add_pins(text: str, path: Path, inputs: Inputs, interpreter: Interpreter, uv
     except PylockSelectError as error:
         raise failure(f"{path.name} does not fit: {error}; change `python`, or lock again on this machine") from None
     for package, origin in selected:
-        inputs.require(_requirement(package.name, origin, path.parent), path.parent)
+        inputs.require(_requirement(package.name, origin, path.parent, inputs.bounds), path.parent)
     # For whatever else is resolved or built. The index that serves most is the public one, and so it comes last.
     served = Counter(package.index for package, _ in selected if package.index and package.index.startswith("http"))
     inputs.indexes += [index for index, _ in reversed(served.most_common())]
@@ -74,13 +75,14 @@ def _exported(text: str, interpreter: Interpreter, uv: Uv) -> str:
         *("export", "--directory", folder, "--frozen", "--format=pylock.toml", "--no-default-groups"),
         "--no-emit-project" if roots else "--all-packages",
         python=interpreter.python,
+        base=interpreter.prefix,
     )
 
 
-def _requirement(name: str, origin: _Origin, folder: Path) -> str:
+def _requirement(name: str, origin: _Origin, folder: Path, bounds: Bounds) -> str:
     if isinstance(origin, PackageDirectory):
-        return (local_path(origin.path, folder) / (origin.subdirectory or "")).as_uri()
-    url = local_path(origin.path, folder).as_uri() if origin.path else origin.url
+        return (bounds.location(folder, origin.path) / (origin.subdirectory or "")).as_uri()
+    url = bounds.location(folder, origin.path).as_uri() if origin.path else origin.url
     subdirectory = origin.subdirectory if isinstance(origin, PackageVcs | PackageArchive) else None
     fragment = f"#subdirectory={subdirectory}" if subdirectory else ""
     if isinstance(origin, PackageVcs):

@@ -9,15 +9,18 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from reproof.actors.images.bounds import ANYWHERE, Bounds
+from reproof.actors.images.errors import failure
 from reproof.core.blobs import Blobs, chunks
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
+SECRET_NAMES = r"\.(env|env\..*|envrc|netrc|pypirc|git-credentials)"
 _LEFT_OUT = re.compile(
     r"\.(git|hg|svn|tox|nox|eggs|pixi|hypothesis|ipynb_checkpoints|\w+_cache|DS_Store)|__pycache__|.*\.egg-info"
     r"|.*\.(pyc|o|pyd|abi3\.so|cpython-[^.]+\.so)"
-    r"|\.(env|env\..*|envrc|netrc|pypirc|git-credentials)"
+    rf"|{SECRET_NAMES}"
 )
 _LEFT_OUT_AT_THE_TOP = {"build", "builddir", "_skbuild", "dist"}
 _MARKS_OF_AN_ENVIRONMENT_OR_CACHE = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
@@ -28,8 +31,8 @@ _LARGEST_SETTINGS_BYTES = 4 << 20
 _Rules = list[tuple[Path, "GitIgnoreSpec"]]
 
 
-def _rules(folder: Path, name: str = ".gitignore") -> _Rules:
-    if not (folder / name).is_file():
+def _rules(folder: Path, bounds: Bounds, name: str = ".gitignore") -> _Rules:
+    if not bounds.path(folder, name).is_file():
         return []
     from pathspec import GitIgnoreSpec
 
@@ -45,19 +48,30 @@ def _ignored(path: Path, is_folder: bool, rules: _Rules) -> bool:
     return False
 
 
-def _inherited_rules(root: Path) -> _Rules:
-    repository = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+def _inherited_rules(root: Path, bounds: Bounds) -> _Rules:
+    above = (folder for folder in (root, *root.parents) if folder in bounds)
+    repository = next((folder for folder in above if bounds.path(folder, ".git").exists()), None)
     if repository is None:
         return []
-    rules = _rules(repository, ".git/info/exclude")
+    rules = _rules(repository, bounds, ".git/info/exclude")
     for folder in reversed(root.parents):
         if folder.is_relative_to(repository):
-            rules += _rules(folder)
+            rules += _rules(folder, bounds)
     # A tree that is itself ignored was still asked for by name.
     return [] if root != repository and _ignored(root, True, rules) else rules
 
 
-def files(root: Path, skip: Collection[Path] = ()) -> list[Path]:
+def is_ignored(file: Path, root: Path) -> bool:
+    """Whether git's rules leave this file out of the tree at `root`."""
+    rules, path = _inherited_rules(root, ANYWHERE), root
+    for name in file.relative_to(root).parts:
+        rules += _rules(path, ANYWHERE)
+        if _ignored(path := path / name, path != file, rules):
+            return True
+    return False
+
+
+def files(root: Path, skip: Collection[Path] = (), bounds: Bounds = ANYWHERE) -> list[Path]:
     """The tree's files in order, without what git ignores, environments, build outputs and well-known secrets."""
 
     def walk(folder: Path, rules: _Rules, above: set[Path]) -> Iterator[Path]:
@@ -65,9 +79,12 @@ def files(root: Path, skip: Collection[Path] = ()) -> list[Path]:
         names = sorted(os.listdir(folder))
         if folder != root and (real in above or real in skip or _MARKS_OF_AN_ENVIRONMENT_OR_CACHE & set(names)):
             return
-        rules = rules + _rules(folder)
+        rules = rules + _rules(folder, bounds)
         for name in names:
             path = folder / name
+            # Even an ignored one, since some files are opened by name. A few links to folders can spell a vast tree.
+            if bounds.root and path.is_symlink() and bounds.path(root, path.relative_to(root)).is_dir():
+                raise failure(f"{path.relative_to(root)} is a link to a folder; submit a copy in its place")
             is_folder = path.is_dir()
             if _LEFT_OUT.fullmatch(name) or _ignored(path, is_folder, rules):
                 continue
@@ -76,7 +93,7 @@ def files(root: Path, skip: Collection[Path] = ()) -> list[Path]:
             elif folder != root or name not in _LEFT_OUT_AT_THE_TOP or (path / "__init__.py").exists():
                 yield from walk(path, rules, above | {real})
 
-    return list(walk(root, _inherited_rules(root), set(root.parents)))
+    return list(walk(root, _inherited_rules(root, bounds), set(root.parents)))
 
 
 def is_executable(path: Path) -> bool:
@@ -98,14 +115,14 @@ def pack(root: Path, paths: list[Path], blobs: Blobs, *, logins: Collection[str]
                     if entry.file_size > _LARGEST_SETTINGS_BYTES:
                         shutil.copyfileobj(source, target)
                     else:
-                        target.write(_without(logins, source.read()))
+                        target.write(without_logins(logins, source.read()))
             for name, text in added.items():
                 archive.writestr(zipfile.ZipInfo(name), text)
         packed.seek(0)
         return blobs.add(chunks(packed))
 
 
-def _without(logins: Collection[str], content: bytes) -> bytes:
+def without_logins(logins: Collection[str], content: bytes) -> bytes:
     for login in logins:
         for encoding in ("utf-8", "utf-16-le", "utf-16-be"):
             content = content.replace(f"://{login}".encode(encoding), "://".encode(encoding))
@@ -115,6 +132,9 @@ def _without(logins: Collection[str], content: bytes) -> bytes:
 def unpack(blob: Path, folder: Path) -> None:
     """zipfile makes no links and keeps every name inside the folder, so a blob from a bundle cannot write elsewhere."""
     with zipfile.ZipFile(blob) as archive:
+        # `pack` does not compress.
+        if sum(entry.file_size for entry in archive.infolist()) > blob.stat().st_size:
+            raise zipfile.BadZipFile
         for entry in archive.infolist():
             path = archive.extract(entry, folder)
             if entry.external_attr >> 16 & 0o100:

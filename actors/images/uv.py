@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
@@ -13,9 +13,10 @@ from reproof.actors.images.credentials import Credentials
 from reproof.actors.images.errors import failure
 
 # What it takes to reach an index and to find a compiler. Nothing here changes what is resolved.
+SETTINGS = ("UV_HTTP_TIMEOUT", "UV_HTTP_RETRIES", "UV_OFFLINE")
+CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO")
 _INHERITED = (
-    *("LANG", "LC_ALL", "TMPDIR", "UV_HTTP_TIMEOUT", "UV_HTTP_RETRIES", "UV_OFFLINE"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO"),
+    *("LANG", "LC_ALL", "TMPDIR", *SETTINGS, *CERTIFICATES),
     *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"),
 )
 
@@ -30,17 +31,28 @@ class Uv:
     """An empty folder, which is the working folder and the home of uv and of the builds that it starts."""
     children: Children
     credentials: Credentials
+    program: Path = field(default_factory=lambda: Path(find_uv_bin()))
 
-    def run(self, *arguments: str | Path, python: Path, requirements: Iterable[str] = ()) -> str:
+    def run(
+        self,
+        *arguments: str | Path,
+        python: Path,
+        base: Path,
+        into: Path | None = None,
+        requirements: Iterable[str] = (),
+    ) -> str:
         """Run uv and return its output. This is the one place where the build code of a package can run.
 
         That code inherits uv's variables and can read its command line, so credentials travel in neither: they are
         in the URLs of `requirements`, which uv reads from its standard input.
+
+        `base` is the installation that `python` belongs to, and `into` the image that uv writes to.
         """
-        variables = {name: os.environ[name] for name in _INHERITED if name in os.environ} | {
+        given = self.children.variables
+        variables = {name: given[name] for name in _INHERITED if name in given} | {
             "HOME": str(self.scratch),
-            "PATH": os.pathsep.join([str(python.parent), os.environ.get("PATH", os.defpath)]),
-            "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup")),
+            "PATH": os.pathsep.join([str(python.parent), given.get("PATH", os.defpath)]),
+            "RUSTUP_HOME": given.get("RUSTUP_HOME", os.path.expanduser("~/.rustup")),
             "GIT_TERMINAL_PROMPT": "0",
             "UV_CACHE_DIR": str(self.cache),
             "UV_NO_CONFIG": "1",
@@ -49,10 +61,14 @@ class Uv:
             "UV_SYSTEM_CERTS": "1",
         }
         done = self.children.run(
-            [find_uv_bin(), *arguments, "--python", python, "--no-progress", "--color=never"],
+            [self.program, *arguments, "--python", python, "--no-progress", "--color=never"],
             folder=self.scratch,
             variables=variables,
             stdin=self.credentials.authorise("\n".join(requirements)),
+            reads=(self.program, base),
+            cache=self.cache,
+            scratch=self.scratch,
+            prefix=into,
         )
         if done.returncode:
             raise failure(self._reason(done.stderr))

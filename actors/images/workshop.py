@@ -20,6 +20,8 @@ class Workshop:
     conda: Conda
     interpreters: Interpreters
     blobs: Blobs
+    isolated: bool = False
+    """Whether uv sees nothing of the source but what is copied into its scratch folder."""
 
 
 @contextmanager

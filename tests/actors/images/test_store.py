@@ -150,7 +150,7 @@ def test_cancelling_ends_a_build_that_runs_in_another_thread(machine, tmp_path):
         lambda home, image: shutil.rmtree(image.roots[0]),
         lambda home, image: image.python.unlink(),
         lambda home, image: next(image.roots[0].rglob("six.py")).unlink(),
-        lambda home, image: (image.roots[0] / "receipt.json").write_text("{"),
+        lambda home, image: image.roots[0].with_suffix(".json").write_text("{"),
         lambda home, image: shutil.rmtree(image.roots[1]),
         lambda home, image: [path.write_text("[]") for path in home.glob("images/locks/*.json")],
     ],

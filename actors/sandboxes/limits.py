@@ -1,0 +1,101 @@
+"""What a sandbox may use, and how that is measured from outside it."""
+
+import mmap
+import os
+import re
+import resource
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+# Private folders that are held in memory.
+TEMPORARY_FOLDERS = ("/tmp", "/dev/shm")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The figures are arbitrary: roomy for honest work, and small beside a server."""
+
+    memory: int
+    """Bytes, for all processes together."""
+    processes: int = 512
+    """Threads count too."""
+    temporary_bytes: int = 1 << 30
+    """In each temporary folder."""
+    temporary_files: int = 100_000
+    disk_bytes: int = 32 << 30
+    """By how much a disk that the sandbox can write to may fill while it runs."""
+    printed_bytes: int = 16 << 20
+
+
+def most_memory() -> int:
+    """What one sandbox may have, whatever was asked for it."""
+    return os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE * 3 // 4
+
+
+def mebibytes(size: int) -> str:
+    return f"{size >> 20:,} MiB"
+
+
+def impose(limits: Limits, pid: int) -> None:
+    """Set the limits that the kernel keeps, on a process that is already in its own user namespace.
+
+    There, the kernel counts the processes of that namespace alone.
+    """
+    for kind, wanted in {
+        resource.RLIMIT_NPROC: limits.processes,
+        resource.RLIMIT_FSIZE: limits.disk_bytes,
+        resource.RLIMIT_NOFILE: 4096,
+        resource.RLIMIT_MSGQUEUE: 0,
+        resource.RLIMIT_CORE: 1,  # At 0 the kernel would still hand a dump to the machine's crash handler.
+    }.items():
+        hard = resource.getrlimit(kind)[1]
+        value = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        resource.prlimit(pid, kind, (value, value))
+    Path(f"/proc/{pid}/oom_score_adj").write_text("1000")
+
+
+class Meter:
+    """Measures what the kernel has no limit for. `root` is the sandbox's root folder, as seen from outside."""
+
+    def __init__(self, limits: Limits, root: Path, writable: Iterable[Path]) -> None:
+        self._limits = limits
+        self._root = root
+        free = {folder: shutil.disk_usage(folder).free for folder in writable}
+        self._least_free = {folder: max(size - limits.disk_bytes, size // 10) for folder, size in free.items()}
+
+    def excess(self) -> str | None:
+        """The limit that has been passed, if any."""
+        limits = self._limits
+        # Not a Path: this runs many times a second beside the actor's own work.
+        processes = [f"{self._root}/proc/{name}" for name in os.listdir(self._root / "proc") if name.isdigit()]
+        # Resident sizes are cheap to read, but count the pages that a fork shares once for each process.
+        if sum(map(_resident, processes)) > limits.memory and sum(map(_share, processes)) > limits.memory:
+            return f"it used more than {mebibytes(limits.memory)} of memory"
+        for folder in TEMPORARY_FOLDERS:
+            found = os.statvfs(f"{self._root}{folder}")
+            if found.f_files - found.f_ffree > limits.temporary_files:
+                return f"it made more than {limits.temporary_files:,} files"
+        if any(shutil.disk_usage(folder).free < least for folder, least in self._least_free.items()):
+            return "it took too much of the disk"
+        return None
+
+
+def _resident(process: str) -> int:
+    with suppress(FileNotFoundError, ProcessLookupError):
+        # A process whose first thread has ended shows its memory only in the others.
+        for thread in os.listdir(f"{process}/task"):
+            with suppress(FileNotFoundError, ProcessLookupError), open(f"{process}/task/{thread}/statm", "rb") as file:
+                if pages := int(file.read().split()[1]):
+                    return pages * mmap.PAGESIZE
+    return 0
+
+
+def _share(process: str) -> int:
+    """Its proportional size, unless it hides that."""
+    with suppress(OSError):
+        if found := re.search(rb"\nPss: +(\d+) kB", Path(process, "smaps_rollup").read_bytes()):
+            return int(found[1]) << 10
+    return _resident(process)

@@ -1,0 +1,38 @@
+"""Which of the machine's files a sandbox sees."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from reproof.core.errors import StageError
+from reproof.core.home import home
+
+_SYSTEM = (
+    *("/usr/bin", "/usr/lib", "/usr/lib64", "/usr/share/zoneinfo", "/bin", "/lib", "/lib64"),
+    *("/etc/ld.so.cache", "/etc/alternatives"),
+    "/sys/devices/system/cpu",  # Numeric libraries size their blocks by the caches that it lists.
+)
+
+
+@dataclass(frozen=True)
+class View:
+    """Each path appears where it is on the machine, beside the system's programs and libraries."""
+
+    readable: tuple[Path, ...] = ()
+    writable: tuple[Path, ...] = ()
+
+    def mounts(self) -> Iterator[str]:
+        """As arguments of bubblewrap."""
+        system = [path for path in map(Path, _SYSTEM) if path.exists()]
+        links = [path for path in system if path.is_symlink() and path.resolve() in system]
+        for link in links:
+            yield from ("--symlink", str(link.resolve()), str(link))
+        private = (home().resolve(), Path.home().resolve(), Path(tempfile.gettempdir()).resolve())
+        for path in sorted({*system, *self.readable, *self.writable} - {*links}):
+            real = Path(os.path.realpath(path))
+            if inside := next((folder for folder in private if folder.is_relative_to(real)), None):
+                raise StageError("start", f"a sandbox must see {path}, which holds the server's {inside}; move that")
+            yield from ("--dir", str(path.parent))  # Left to itself, bubblewrap makes these for their owner alone.
+            yield from ("--bind" if path in self.writable else "--ro-bind", str(real), str(path))
