@@ -97,7 +97,11 @@ def _unpacked(package: Package, tools: Workshop) -> Path:
     # uv keys the wheels that it builds by their source's path. This one is new, so no other side's wheel is reused.
     folder = tools.uv.scratch / "sources" / package.name
     try:
-        trees.unpack(tools.blobs.path(package.blob or ""), folder)
+        with zipfile.ZipFile(blob := tools.blobs.path(package.blob or "")) as archive:
+            # Reproof packs trees without compression, and a bundle's blob that has some could fill the disk.
+            if sum(entry.file_size for entry in archive.infolist()) > blob.stat().st_size:
+                raise zipfile.BadZipFile
+        trees.unpack(blob, folder)
     except zipfile.BadZipFile:
         raise failure(f"the blob of {package.name} is not a source tree") from None
     return folder / (package.subdirectory or "")

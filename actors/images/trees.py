@@ -132,9 +132,6 @@ def without_logins(logins: Collection[str], content: bytes) -> bytes:
 def unpack(blob: Path, folder: Path) -> None:
     """zipfile makes no links and keeps every name inside the folder, so a blob from a bundle cannot write elsewhere."""
     with zipfile.ZipFile(blob) as archive:
-        # `pack` does not compress.
-        if sum(entry.file_size for entry in archive.infolist()) > blob.stat().st_size:
-            raise zipfile.BadZipFile
         for entry in archive.infolist():
             path = archive.extract(entry, folder)
             if entry.external_attr >> 16 & 0o100:
