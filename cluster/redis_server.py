@@ -8,7 +8,6 @@ In `home/redis`, three file locks say who is alive, since the kernel drops a loc
 """
 
 import fcntl
-import mmap
 import os
 import re
 import shutil
@@ -27,6 +26,7 @@ from urllib.parse import quote
 
 from reproof.cluster.ledger.errors import Unavailable
 from reproof.cluster.ledger.suitability import SETTINGS, too_old
+from reproof.cluster.redis_tails import drop_torn_tail
 from reproof.core.errors import StageError
 
 _OPTIONS = {
@@ -34,7 +34,7 @@ _OPTIONS = {
     "port": "0",
     "unixsocketperm": "600",
     "save": "",
-    "aof-load-truncated": "yes",
+    "aof-load-truncated": "no",  # See redis_tails.py.
     # Every command waits while the file is replayed, and a compacted file loads much faster.
     "auto-aof-rewrite-min-size": "2mb",
     "auto-aof-rewrite-percentage": "50",
@@ -115,14 +115,16 @@ class _Server:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with self._lock("gate", fcntl.LOCK_EX):
                 self._membership.enter_context(self._lock("users", fcntl.LOCK_SH))
-                started = self._start_unless_running()
+                # Reading the whole file for a torn end is slow, so it waits until Redis has refused the file.
+                self._start_unless_running(repair=False)
+                repaired = False
                 address = self._socket_folder() / "socket"
                 deadline = time.monotonic() + _ANSWER_SECONDS
                 while (answer := _ping(address)) != b"+PONG\r\n":
                     if not self._running():
-                        if started:
+                        if repaired:
                             raise Unavailable(f"Redis stopped as it started. Its log ends:\n{self._log()}")
-                        started = self._start_unless_running()
+                        repaired = self._start_unless_running(repair=True)
                         address = self._socket_folder() / "socket"
                     elif answer.startswith((b"-LOADING", b"-BUSY")):
                         deadline = time.monotonic() + _ANSWER_SECONDS
@@ -138,7 +140,7 @@ class _Server:
         while not leaving.wait(pause):
             # A failure here reaches the user as the ledger's `Unavailable`, unless a later try succeeds.
             with suppress(OSError, Unavailable), self._lock("gate", fcntl.LOCK_EX):
-                pause = 5 * _WATCH_SECONDS if self._start_unless_running() else _WATCH_SECONDS
+                pause = 5 * _WATCH_SECONDS if self._start_unless_running(repair=True) else _WATCH_SECONDS
 
     def leave(self) -> None:
         with self._membership, suppress(OSError), self._lock("gate", fcntl.LOCK_EX):
@@ -154,17 +156,20 @@ class _Server:
             if left := self._recorded_socket_folder():  # By a keeper that was killed, or a Redis that did not start.
                 shutil.rmtree(left)
 
-    def _start_unless_running(self) -> bool:
+    def _start_unless_running(self, *, repair: bool) -> bool:
         with ExitStack() as stack:
             try:
                 lock = stack.enter_context(self._lock("server", fcntl.LOCK_EX | fcntl.LOCK_NB))
             except BlockingIOError:
                 return False
             self._program = self._program or redis_program(self._home)
-            self._tidy()
+            for interrupted_compaction in self._folder.glob("temp-*"):
+                interrupted_compaction.unlink()
+            for path in self._folder.glob("appendonlydir/*.incr.aof") if repair else ():
+                drop_torn_tail(path)
             sockets = self._socket_folder()
             options = {**_OPTIONS, "unixsocket": str(sockets / "socket")}
-            command = [self._program, *(word for name, value in options.items() for word in (f"--{name}", value))]
+            command = [str(self._program), *(word for name, value in options.items() for word in (f"--{name}", value))]
             with suppress(FileNotFoundError):
                 (self._folder / "log").replace(self._folder / "log.before")
             keeper = subprocess.Popen(
@@ -180,20 +185,6 @@ class _Server:
         self._reaper = threading.Thread(target=keeper.wait, name="redis-reaper", daemon=True)
         self._reaper.start()
         return True
-
-    def _tidy(self) -> None:
-        """Clear what a crash leaves. Redis itself drops a last command that was cut short."""
-        for partial in self._folder.glob("temp-*"):
-            partial.unlink()
-        # After a power cut, a file can be longer than what was written to it, and the rest reads as zeros.
-        # No whole command ends in a zero.
-        for path in self._folder.glob("appendonlydir/*.incr.aof"):
-            if path.stat().st_size:
-                with path.open("r+b") as file:
-                    with mmap.mmap(file.fileno(), 0) as content:
-                        length = len(content[:].rstrip(b"\0")) if content[-1] == 0 else None
-                    if length is not None:
-                        file.truncate(length)
 
     def _socket_folder(self) -> Path:
         """It keeps its name while anyone uses it, so that a URL outlives a restart."""

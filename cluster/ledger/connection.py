@@ -7,7 +7,6 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -65,7 +64,7 @@ class Connection:
         outcome, answer, *rest = self._patiently(lambda: self._call(command), self._patience)
         if outcome != b"ok":
             raise _refusal(outcome.decode(), msgspec.msgpack.decode(answer))
-        return _decoder(kind).decode(answer), rest[0] if rest else None
+        return msgspec.msgpack.decode(answer, type=kind), rest[0] if rest else None
 
     def ready(self) -> bool:
         try:
@@ -140,7 +139,7 @@ class Connection:
     def _borrowed(self) -> Iterator[Any]:
         if self._closed:
             raise errors.Unavailable("the ledger was closed")
-        connection = self._pool.get_connection()
+        connection: Any = self._pool.get_connection()
         try:
             yield connection
         except self._errors.ResponseError:
@@ -190,11 +189,6 @@ def _plain(value: Iterable[object]) -> object:
 
 
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=_plain)
-
-
-@cache
-def _decoder(kind: Any) -> msgspec.msgpack.Decoder[Any]:
-    return msgspec.msgpack.Decoder(kind)
 
 
 def _refusal(name: str, arguments: list[Any]) -> ReproofError:

@@ -31,11 +31,12 @@ class PrivateQueue:
         should submit its own: there is no such campaign, or a live process has it.
         """
         for campaign, queue in self._ledger.resumable(project, resume_key):
-            if queue != SHARED and self._abandoned(queue) and self._ledger.move(project, campaign, queue, self.name):
+            if queue != SHARED and self.abandoned(queue) and self._ledger.move(project, campaign, queue, self.name):
                 return campaign
         return None
 
-    def _abandoned(self, queue: str) -> bool:
+    def abandoned(self, queue: str) -> bool:
+        """Whether the process that owned this private queue has left it."""
         try:
             with (self._folder / queue).open("rb") as lock:
                 fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)

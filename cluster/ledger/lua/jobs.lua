@@ -114,10 +114,13 @@ end
 local function close(campaign, job, state)
   budgets.close(campaign, job)
   job.ended_at, job.note, job.needs = call.seconds, nil, nil
+  -- Any other end can be retried.
+  if state == 'done' or state == 'cancelled' then
+    jobs.drop_part(campaign, job, 'spec')
+    jobs.drop_part(campaign, job, 'checkpoint')
+  end
   if job.started_at then
     jobs.drop_part(campaign, job, 'progress')
-    -- Any other end can be retried.
-    if state == 'done' or state == 'cancelled' then jobs.drop_part(campaign, job, 'checkpoint') end
     events.forget(campaign, job, 'progress')
     events.forget(campaign, job, 'note')
   end
