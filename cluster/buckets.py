@@ -15,11 +15,6 @@ from reproof.cluster.stores import StoreUnavailable, object_name
 from reproof.core.blobs import CHUNK_BYTES
 from reproof.core.errors import InputError
 
-# With all of one group set, the S3 library uses that group. With none, it would ask the cloud's metadata address.
-_CREDENTIALS = (
-    ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
-    ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
-)
 _MACHINE_ROLE = "REPROOF_S3_MACHINE_ROLE"
 
 
@@ -30,8 +25,9 @@ class BucketStore:
         if not re.fullmatch(r"[\w.-]+", bucket):
             raise InputError("evidence store: write s3://bucket/prefix, and put any keys in AWS's variables")
         self._url = f"s3://{location}"
-        named = any(all(map(os.environ.get, group)) for group in _CREDENTIALS)
-        if not named and os.environ.get(_MACHINE_ROLE, "").lower() not in ("1", "true"):
+        # Without keys, the library would ask the cloud's metadata address for some.
+        has_keys = os.environ.get("AWS_ACCESS_KEY_ID") and os.environ.get("AWS_SECRET_ACCESS_KEY")
+        if not has_keys and os.environ.get(_MACHINE_ROLE, "").lower() not in ("1", "true"):
             raise InputError(
                 f"evidence store {self._url}: no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or set "
                 f"{_MACHINE_ROLE}=true to ask the cloud's metadata service for this machine's or container's role"

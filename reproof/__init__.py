@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from reproof.api.client import Client as Client
+    from reproof.api.refusals import ServiceError as ServiceError
     from reproof.cluster.attempts import Progress as Progress
     from reproof.cluster.sessions import Session as Session
     from reproof.core.errors import InputError as InputError
@@ -19,11 +21,13 @@ if TYPE_CHECKING:
     from reproof.search.verdicts import Verdict as Verdict
 
 _MODULES = {
+    "Client": "api.client",
     "InputError": "core.errors",
     "Progress": "cluster.attempts",
     "ReplayResult": "search.reports",
     "ReproofError": "core.errors",
     "SearchResult": "search.reports",
+    "ServiceError": "api.refusals",
     "Session": "cluster.sessions",
     "StageError": "core.errors",
     "Verdict": "search.verdicts",

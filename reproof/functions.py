@@ -1,8 +1,11 @@
-"""One call for each job. For several calls, a `Session` starts Ray only once."""
+"""One call for each job. With REPROOF_URL set it runs on that server, and otherwise here.
+
+For several calls on this machine, a `Session` starts Ray only once.
+"""
 
 import os
 
-from reproof.cluster.sessions import Session
+from reproof.api.places import open_session
 from reproof.search.reports import ReplayResult, SearchResult
 from reproof.search.strategies import DEFAULT
 
@@ -19,12 +22,14 @@ def run(
 ) -> SearchResult:
     """Search for a valid input whose outcome differs between the contract's two environments.
 
-    A wrong contract or option raises `InputError`. Any other failure gives the verdict `incomplete`.
+    A wrong contract or option raises `InputError`. A server that refuses or cannot be reached raises a `ServiceError`.
+    Any other failure gives the verdict `incomplete`.
     """
-    with Session(workers) as session:
-        return session.run(
-            contract, seed=seed, strategy=strategy, evaluations=evaluations, seconds=seconds, exhaust=exhaust
+    with open_session(workers) as session:
+        [result] = session.run_all(
+            [contract], seed=seed, strategy=strategy, evaluations=evaluations, seconds=seconds, exhaust=exhaust
         )
+    return result
 
 
 def replay(bundle: str | os.PathLike[str], *, digest: str | None = None) -> ReplayResult:
@@ -32,5 +37,5 @@ def replay(bundle: str | os.PathLike[str], *, digest: str | None = None) -> Repl
 
     This runs the code in the bundle. One that was changed after it was written raises `InputError`.
     """
-    with Session() as session:
+    with open_session() as session:
         return session.replay(bundle, digest=digest)

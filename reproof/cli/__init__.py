@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from reproof.core.errors import InputError, StageError
+from reproof.core.errors import InputError, ReproofError
 
 
 def main() -> None:
@@ -14,8 +14,10 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
     try:
         app(prog_name="reproof")
-    except (InputError, StageError) as error:
-        print(error, file=sys.stderr)
+    except ReproofError as error:
+        from reproof.search.wording import printable
+
+        print(printable(str(error)), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 3)
     except Exception:
         # Python's own exit status for this is 1, which would read as a witness.

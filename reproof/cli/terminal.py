@@ -1,17 +1,24 @@
 """Progress on standard error, and results on standard output."""
 
+import json
 import re
 import time
-from typing import Self
+from collections.abc import Callable
+from typing import Self, TypeVar
 
+from pydantic import BaseModel
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 from rich.text import Text
 
+from reproof.api.models import Event
+from reproof.api.wording import event_line
 from reproof.cluster.attempts import Progress
 from reproof.search.reports import ReplayResult, SearchResult
 from reproof.search.wording import printable
+
+R = TypeVar("R", bound=BaseModel)
 
 _STAGES = {
     "build": "building environments",
@@ -42,6 +49,7 @@ class Terminal:
         )
         self._task = self._bar.add_task("")
         self._logged = ("", 0.0)
+        self._noticed: str | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -55,7 +63,7 @@ class Terminal:
             self._bar.reset(self._task)
 
     def progress(self, progress: Progress) -> None:
-        text = f"{printable(progress.name)}: {_STAGES[progress.stage]}"
+        text = printable(f"{progress.name}: {_STAGES.get(progress.stage, progress.stage)}")
         if self._err.is_terminal:
             self._bar.update(
                 self._task, description=text, completed=progress.evaluations, total=progress.budget or None
@@ -66,9 +74,28 @@ class Terminal:
             self._err.print(Text(text + count))
             self._logged = text, time.monotonic()
 
-    def say(self, text: str, error: bool = False) -> None:
+    def say(self, text: str) -> None:
         self._pause()
-        (self._err if error else self._out).print(Text(printable(text)))
+        self._out.print(Text(printable(text)))
+
+    def notice(self, text: str | None) -> None:
+        """On standard error, unless it has just been said."""
+        if text and text != self._noticed:
+            self._pause()
+            self._err.print(Text(printable(text)))
+        self._noticed = text
+
+    def record(self, record: R, words: Callable[[R], str]) -> None:
+        if self._as_json:
+            print(json.dumps(record.model_dump(mode="json")), flush=True)
+        else:
+            self.say(words(record))
+
+    def event(self, event: Event) -> None:
+        if event.progress and not self._as_json:
+            self.progress(Progress(event.name or "", **event.progress))
+        else:
+            self.record(event, event_line)
 
     def show(self, result: SearchResult | ReplayResult) -> None:
         self._pause()

@@ -1,0 +1,37 @@
+"""A local session with the calls that a remote one has, so that commands need not tell them apart."""
+
+from collections.abc import Iterable, Iterator
+from os import PathLike
+from typing import Any
+
+from reproof.cluster.attempts import Progress
+from reproof.cluster.handlers import BuildResult
+from reproof.cluster.sessions import Session
+from reproof.core.errors import InputError, StageError
+from reproof.search.contracts.loading import load_all
+from reproof.search.reports import ReplayResult, SearchResult
+
+
+def is_url(bundle: str | PathLike[str]) -> bool:
+    return isinstance(bundle, str) and bundle.startswith(("http://", "https://"))
+
+
+class LocalSession(Session):
+    def run_all(self, contracts: Iterable[str | PathLike[str]], **options: Any) -> Iterator[SearchResult]:
+        for loaded in load_all(self.load, contracts):
+            yield self.run(loaded, **options)
+
+    def build_all(
+        self, contracts: Iterable[str | PathLike[str]], refresh: bool
+    ) -> Iterator[tuple[str, BuildResult | StageError]]:
+        for loaded in load_all(self.load, contracts):
+            self._report(Progress(name := loaded.contract.name, "build"))
+            try:
+                yield name, BuildResult(name=name, locks=self.build(loaded, refresh=refresh))
+            except StageError as error:
+                yield name, error
+
+    def replay(self, bundle: str | PathLike[str], *, digest: str | None = None) -> ReplayResult:
+        if is_url(bundle):
+            raise InputError(f"{bundle}: this bundle is on a server; set REPROOF_URL and REPROOF_TOKEN for that")
+        return super().replay(bundle, digest=digest)

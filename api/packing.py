@@ -1,0 +1,252 @@
+"""Pack the files that a contract needs, and no others, for a server. Secrets and what git ignores stay behind."""
+
+import glob
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from typing import Literal
+
+from reproof.actors.images import projects, trees
+from reproof.actors.images.bounds import Bounds
+from reproof.actors.images.credentials import Credentials
+from reproof.actors.images.inputs import Inputs, Local
+from reproof.actors.images.reader import read_lock
+from reproof.cluster.campaign_requests import JobRequest
+from reproof.core.blobs import Blobs
+from reproof.core.documents import Problem, refuse
+from reproof.core.errors import InputError, StageError
+from reproof.core.home import home
+from reproof.core.protocols import SIDES
+from reproof.core.specs import EnvironmentSpec
+from reproof.search.contracts.loading import LoadedContract, load_all, load_contract
+from reproof.search.contracts.modules import absolute
+from reproof.search.contracts.sources import SourceFinder
+
+Reason = Literal["secret", "ignored", "password"]
+"""`ignored` is by git, or as a build's output or an environment. For `password`, the rest of the file is sent."""
+
+_SECRET_NAME = re.compile(
+    rf"{trees.SECRET_NAMES}|.*\.(env|p12|pfx|jks|keystore|kdbx|tfstate|tfvars)|id_(rsa|dsa|ecdsa|ed25519)(_sk)?"
+    r"|\.(npmrc|pgpass|htpasswd|s3cfg|boto)|_netrc|kubeconfig|kaggle\.json|\.?(secrets|credentials)\.(toml|ya?ml|json)"
+)
+_SECRET_FOLDERS = {".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".git"}
+# The header alone also stands in code that handles keys. In JSON, the line breaks are escaped.
+_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\[rn])+([A-Za-z0-9+/]{20}|Proc-Type)")
+_SEARCHED_BYTES = 1 << 20
+_NOT_WORTH_LISTING = {".git", "__pycache__"}
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Contracts that need the same files have equal trees, and share an upload."""
+
+    root: Path
+    files: tuple[Path, ...]
+    added: tuple[tuple[str, str], ...]
+    logins: frozenset[str]
+
+    def pack(self, blobs: Blobs) -> Path:
+        try:
+            digest = trees.pack(self.root, list(self.files), blobs, logins=self.logins, added=dict(self.added))
+        except OSError as error:
+            raise InputError(f"{error.filename or self.root} cannot be packed: {error.strerror}; check it") from None
+        return blobs.path(digest)
+
+
+@dataclass(frozen=True)
+class Package:
+    loaded: LoadedContract
+    job: JobRequest
+    """It lacks only its `source`, which is the tree once that is uploaded."""
+    tree: Tree
+    left_behind: dict[Path, Reason]
+
+
+class _Unstored(Blobs):
+    """Checking a contract should not copy, or even read, its files a second time."""
+
+    def add_file(self, path: Path) -> str:
+        return "0" * 64
+
+
+def package_all(contracts: Iterable[str | os.PathLike[str] | Package]) -> list[Package]:
+    return load_all(lambda each: each if isinstance(each, Package) else package(Path(each)), contracts)
+
+
+def package(path: Path) -> Package:
+    """Check the contract, and choose its files. One that it needs and that may not be sent raises InputError."""
+    loaded = load_contract(path, _Unstored(Path()))
+    try:
+        choice = _Choice(loaded, absolute(path))
+        text = trees.without_logins(choice.logins, path.read_bytes()).decode("utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.filename}: {error.strerror}; check the file and its permissions") from None
+    refuse(path, choice.problems)
+    tree = choice.tree()
+    job = {
+        "contract_text": text,
+        "contract_format": path.suffix.lower().removeprefix(".").replace("yml", "yaml"),
+        "folder": choice.folder.relative_to(tree.root).as_posix(),
+    }
+    return Package(loaded, JobRequest.model_validate(job), tree, choice.left_behind())
+
+
+def is_secret(file: Path, root: Path) -> bool:
+    """By its name, the name of what it links to, a folder that it lies in below `root`, or a private key in it."""
+    real = file.resolve()
+    folders = {*file.relative_to(root).parts[:-1], *os.path.relpath(real.parent, root.resolve()).split(os.sep)}
+    if folders & _SECRET_FOLDERS or any(_SECRET_NAME.fullmatch(each.name) for each in (file, real)):
+        return True
+    with file.open("rb") as content:
+        return bool(_PRIVATE_KEY.search(content.read(_SEARCHED_BYTES)))
+
+
+class _Choice:
+    """What the contract names is sent even if git ignores it. What a pattern or a folder merely takes in is not."""
+
+    def __init__(self, loaded: LoadedContract, path: Path) -> None:
+        self.folder = absolute(loaded.folder)
+        self.problems: list[Problem] = []
+        self.logins: set[str] = set()
+        self._contract, self._path = loaded.contract, path
+        self._sent: set[Path] = set()
+        self._left: dict[Path, Reason] = {}
+        self._folders = {self.folder}
+        self._added: dict[Path, str] = {}
+        for index, pattern in enumerate(self._contract.files):
+            self._add_pattern(f"files[{index}]", pattern)
+        for name, data in self._contract.data.items():
+            self._add_named(f"data.{name}.path", self.folder / data.path)
+        self._add_code()
+        for side in SIDES:
+            self._add_environment(f"environments.{side}", self._contract.environment(side))
+
+    def tree(self) -> Tree:
+        root = Path(os.path.commonpath([*self._folders, *(file.parent for file in self._sent)]))
+        # An archive holds only files, so a folder that must exist needs one.
+        filled = {parent for file in self._sent for parent in file.parents}
+        added = self._added | {folder / ".keep": "" for folder in self._folders - filled}
+        texts = sorted((path.relative_to(root).as_posix(), text) for path, text in added.items())
+        return Tree(root, tuple(sorted(self._sent)), tuple(texts), frozenset(self.logins))
+
+    def left_behind(self) -> dict[Path, Reason]:
+        return {path: why for path, why in sorted(self._left.items()) if why == "password" or path not in self._sent}
+
+    def _top(self, file: Path) -> Path:
+        return Path(os.path.commonpath([self.folder, file.parent]))
+
+    def _add_named(self, field: str, file: Path) -> None:
+        if is_secret(file := absolute(file), self._top(file)):
+            fix = "secrets are never sent to a server, so run it locally, or do without the file"
+            self.problems.append((field, f"{os.path.relpath(file, self.folder)} is needed, and holds a secret; {fix}"))
+        self._sent.add(file)
+
+    def _add_found(self, file: Path) -> None:
+        if is_secret(file, self._top(file)):
+            self._left[file] = "secret"
+        else:
+            self._sent.add(file)
+
+    def _add_pattern(self, field: str, pattern: str) -> None:
+        named = absolute(self.folder.joinpath(*takewhile(lambda part: glob.escape(part) == part, Path(pattern).parts)))
+        if named.is_file():
+            self._add_named(field, named)
+            return
+        matches = (absolute(self.folder / name) for name in glob.iglob(pattern, root_dir=self.folder, recursive=True))
+        files = [file for file in matches if file.is_file() and "__pycache__" not in file.parts]
+        for file in files:
+            if trees.is_ignored(file, Path(os.path.commonpath([named, file.parent]))):
+                self._left[file] = "ignored"
+            else:
+                self._add_found(file)
+        if self._sent.isdisjoint(files):
+            cause = f"every file that matches {pattern!r} is a secret or is ignored by git"
+            self.problems.append((field, f"{cause}; to send one that git ignores, give its name without a wildcard"))
+
+    def _add_code(self) -> None:
+        only_code = self._contract.model_copy(update={"files": (), "data": {}})
+        source = SourceFinder(only_code, self.folder).freeze(_Unstored(Path()))
+        root = self.folder.joinpath(*[".."] * len(Path(source.folder).parts))
+        self._folders.update(absolute(root / folder) for folder in source.path)
+        references = (getattr(self._contract, role) or "" for role in ("target", "valid", "setup"))
+        named = {absolute(self.folder / reference.rpartition(":")[0]) for reference in references} | self._sent
+        for file in (absolute(root / name) for name in source.files):
+            # Without it the code may fail or, worse, take another path. With it, private settings may leak.
+            if file not in named and trees.is_ignored(file, self._top(file)):
+                name = os.path.relpath(file, self.folder)
+                self.problems.append(("files", f"{name} is imported, but git ignores it; to send it, name it here"))
+            self._add_named("target", file)
+
+    def _add_environment(self, field: str, spec: EnvironmentSpec) -> None:
+        inputs, named = _read(spec, self.folder, _AsWritten())
+        if {path.resolve() for path in named} != _read(spec, self.folder, Bounds())[1]:
+            self.problems.append((field, "a path leads through a link to other files; name the real file instead"))
+        self.logins |= inputs.logins
+        for path in sorted(named):
+            if path.is_file():
+                self._add_named(field, path)
+            elif path in {each.path for each in inputs.locals} or _is_project(path):
+                self._add_project(path)
+            else:
+                self._folders.add(path)
+                self._sent.update(file for file in inputs.archives(path) if file.is_file())
+        lock = [absolute(self.folder / spec.lock)] if spec.lock else []
+        for file in (self._path, *lock, *(path for path, _ in inputs.included)):
+            if trees.without_logins(inputs.logins, content := file.read_bytes()) != content:
+                self._left[file] = "password"
+
+    def _add_project(self, folder: Path) -> None:
+        self._folders.add(folder)
+        kept = trees.files(folder, [home().resolve()], Bounds())
+        for file in kept:
+            self._add_found(file)
+        for path in _beside(folder, kept):
+            self._left.setdefault(path, "secret" if _SECRET_NAME.fullmatch(path.name) else "ignored")
+        with suppress(StageError):
+            if projects.takes_version_from_git(folder) and not (folder / "PKG-INFO").exists():
+                command = ["git", "describe", "--tags", "--abbrev=0"]
+                tag = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+                self._added |= {folder / name: text for name, text in projects.version_file(tag).items()}
+
+
+class _AsWritten(Bounds):
+    """The server's tree has no links, so each file must lie where it is named."""
+
+    def path(self, folder: Path, name: str | Path) -> Path:
+        return absolute(folder / name)
+
+
+def _read(spec: EnvironmentSpec, folder: Path, bounds: Bounds) -> tuple[Inputs, set[Path]]:
+    """The spec's inputs, and the files and folders that they name."""
+    inputs = Inputs(Credentials(), bounds, wheel_folders=[bounds.path(folder, name) for name in spec.wheels])
+    inputs.locals += [Local(bounds.path(folder, spec.project))] if spec.project else []
+    inputs.note_logins("\n".join((*spec.indexes, *spec.packages, *spec.conda)))
+    locks = [bounds.path(folder, spec.lock)] if spec.lock else []
+    # What cannot be read here cannot be read on the server, whose verdict then gives the cause.
+    for requirement in spec.packages:
+        with suppress(StageError):
+            inputs.require(requirement, folder)
+    for lock in locks:
+        with suppress(StageError):
+            read_lock(lock, inputs)
+    inputs.note_logins(inputs.conda_lock or "")
+    named = {*locks, *inputs.wheel_folders, *inputs.toml_lock_paths, *(each.path for each in inputs.locals)}
+    return inputs, named | {path for path, _ in inputs.included}
+
+
+def _is_project(folder: Path) -> bool:
+    return (folder / "pyproject.toml").exists() or (folder / "setup.py").exists()
+
+
+def _beside(root: Path, kept: list[Path]) -> Iterator[Path]:
+    """The files and the topmost folders of the tree that hold nothing that is kept."""
+    folders = {root, *(parent for file in kept for parent in file.parents if parent.is_relative_to(root))}
+    known = folders.union(kept)
+    for path in (path for folder in folders for path in folder.iterdir()):
+        if path not in known and path.name not in _NOT_WORTH_LISTING:
+            yield path

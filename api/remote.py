@@ -1,0 +1,172 @@
+"""Searches, builds and replays on a server, with the results that a local session gives."""
+
+import re
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Self, Unpack
+
+from reproof.api.client import Client, Options, PathLike, new_key
+from reproof.api.local import is_url
+from reproof.api.models import Campaign, CampaignRequest, CampaignState, Job, JobRequest, JobState
+from reproof.api.packing import Package, package_all
+from reproof.api.refusals import Refused, ServiceError
+from reproof.api.wording import hindrance
+from reproof.cluster.attempts import Progress
+from reproof.cluster.bundles import MANIFEST, Manifest, read_bundle
+from reproof.cluster.handlers import BuildResult
+from reproof.cluster.ledger.limits import MAX_PAGE
+from reproof.cluster.sessions import Cancelled
+from reproof.core.blobs import Blobs
+from reproof.core.digests import PATTERN
+from reproof.core.documents import validate
+from reproof.core.errors import InputError, StageError
+from reproof.search import searches
+from reproof.search.reporting import report_failure
+from reproof.search.reports import ReplayResult, SearchResult
+from reproof.search.strategies.hints import harvest
+from reproof.search.tallies import Tally
+
+_PARTING_SECONDS = 3
+"""The patience for cancelling, since whoever pressed Ctrl-C is waiting."""
+
+
+class RemoteSession:
+    """Each call is one campaign. Leaving the `with` block cancels one whose results have not all been taken."""
+
+    def __init__(
+        self, workers: int | None, progress: Callable[[Progress], None], notice: Callable[[str], None]
+    ) -> None:
+        self._client = Client(notice=notice)
+        self._workers, self._progress, self._notice = workers, progress, notice
+        self._latest = Progress("", "queued")
+        self._sending: tuple[CampaignRequest, str] | None = None
+        self._campaign, self._unfinished = "", False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.transport.patience = _PARTING_SECONDS
+        with self._client:
+            if self._sending:
+                # The server may have taken it. The same key finds out which campaign it is.
+                with suppress(ServiceError):
+                    self._campaign, self._unfinished = self._client.send(*self._sending).id, True
+            if self._unfinished:
+                campaign = self._campaign
+                try:
+                    self._client.cancel(campaign)
+                    self._notice(f"Campaign {campaign} is cancelled.")
+                except ServiceError:
+                    self._notice(f"Campaign {campaign} may still be running; see `reproof status {campaign}`.")
+
+    def run_all(self, contracts: Iterable[PathLike], **options: Unpack[Options]) -> Iterator[SearchResult]:
+        given = {name: options.get(name) for name in ("seed", "strategy", "exhaust") if name in options}
+        chosen, packages = validate(searches.Options, given, "options"), package_all(contracts)
+        options["workers"] = self._workers
+        jobs = self._jobs(self._request(packages, options))
+
+        def incomplete(package: Package, error: StageError, evaluations: int) -> SearchResult:
+            contract, source = package.loaded.contract, package.loaded.source
+            spec = searches.SearchSpec(contract=contract, source=source, options=chosen, hints=harvest([]))
+            return report_failure(searches.Search(spec), error, Tally(evaluations=evaluations), 0.0, None)
+
+        for package in packages:
+            try:
+                job = next(jobs)
+            except KeyboardInterrupt:
+                error = StageError(self._stage(), "cancelled")
+                raise Cancelled(incomplete(package, error, self._latest.evaluations)) from None
+            if job.result is None:
+                yield incomplete(package, self._failure(job), job.spent.evaluations)
+            else:
+                yield SearchResult.model_validate(job.result)
+
+    def build_all(self, contracts: Iterable[PathLike], refresh: bool) -> Iterator[tuple[str, BuildResult | StageError]]:
+        for job in self._jobs(self._request(package_all(contracts), {"kind": "build", "refresh": refresh})):
+            yield job.name, BuildResult.model_validate(job.result) if job.result else self._failure(job)
+
+    def replay(self, bundle: PathLike, *, digest: str | None = None) -> ReplayResult:
+        known = _digest_in(str(bundle), digest) if is_url(bundle) else self._upload(Path(bundle), digest)
+        job = next(self._jobs(self._client.prepare(JobRequest(kind="replay", bundle=known))))
+        if job.result is None:
+            raise self._failure(job)
+        return ReplayResult.model_validate(job.result)
+
+    def _upload(self, bundle: Path, digest: str | None) -> str:
+        with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
+            digest = read_bundle(bundle, Blobs(Path(scratch)), digest).digest
+            if not bundle.is_dir():
+                return self._client.upload_bundle(bundle, digest)
+            with zipfile.ZipFile(packed := Path(scratch, "bundle.zip"), "w", strict_timestamps=False) as archive:
+                for name in (MANIFEST, *Manifest.model_validate_json((bundle / MANIFEST).read_bytes()).files):
+                    archive.write(bundle / name, name)
+            return self._client.upload_bundle(packed, digest)
+
+    def _request(self, packages: list[Package], options: Options) -> CampaignRequest:
+        options["labels"] = {"contract": packages[0].loaded.contract.name} if len(packages) == 1 else {}
+        return self._client.prepare(packages, **options)
+
+    def _jobs(self, request: CampaignRequest) -> Iterator[Job]:
+        """Submit, and give each job once it and those before it have ended."""
+        self._sending = request, new_key()
+        try:
+            campaign = self._client.send(*self._sending)
+        except ServiceError as error:
+            self._sending = None if isinstance(error, Refused) else self._sending
+            raise
+        self._campaign, self._unfinished, self._sending = campaign.id, True, None
+        self._notice(f"Campaign {campaign.id} is submitted to {self._client.transport.url}.")
+        for job in self._follow(campaign):
+            self._unfinished = job.index < campaign.jobs - 1
+            yield job
+
+    def _follow(self, campaign: Campaign) -> Iterator[Job]:
+        ended: set[int] = set()
+        given, cursor, state = 0, None, None
+        for event in self._client.events(campaign.id):
+            if event.type == "campaign" and event.state != state:
+                state = event.state
+                if text := hindrance(self._client.status(campaign.id)):
+                    self._notice(text)
+            elif event.type == "note" and event.text:
+                self._notice(f"{event.name}: {event.text}")
+            elif event.type == "job" and event.job is not None and JobState(event.state or "").ended:
+                ended.add(event.job)
+            elif event.job == given and (event.progress or event.state == JobState.RUNNING):
+                self._latest = Progress(event.name or "", **(event.progress or {"stage": "running"}))
+                self._progress(self._latest)
+            while ready := next((count for count in range(MAX_PAGE) if given + count not in ended), MAX_PAGE):
+                page = self._client.job_page(campaign.id, cursor, ready)
+                if reopened := {job.index for job in page.items if not job.state.ended}:
+                    ended -= reopened
+                    continue
+                yield from page.items
+                given, cursor, self._latest = given + len(page.items), page.cursor, Progress("", "queued")
+                if given == campaign.jobs:
+                    return
+
+    def _stage(self) -> str:
+        return "start" if self._latest.stage in ("queued", "running") else self._latest.stage
+
+    def _failure(self, job: Job) -> StageError:
+        """Of a job that has no result."""
+        if job.state == JobState.CANCELLED or not job.cause:
+            campaign = self._client.status(self._campaign)
+            how = campaign.state if campaign.state == CampaignState.REJECTED else job.state
+            return StageError(self._stage(), f"{how}: {campaign.cause}" if campaign.cause else how.value)
+        staged = re.fullmatch(r"([a-z]+): (.*)", job.cause, re.DOTALL)
+        return StageError(*staged.groups()) if staged else StageError(self._stage(), job.cause)
+
+
+def _digest_in(url: str, expected: str | None) -> str:
+    """The URL itself is never fetched. Its digest names the same bundle on whichever server has it."""
+    found = re.search(rf"/v1/evidence/({PATTERN})(\?|$)", url)
+    if not found:
+        raise InputError(f"{url}: this is not a bundle's URL; give the one that `reproof run` printed, or a file")
+    if expected not in (None, found[1]):
+        raise InputError(f"{url}: refused, because its digest is not {expected}; get the original")
+    return found[1]

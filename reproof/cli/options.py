@@ -1,0 +1,17 @@
+"""The arguments and options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Contracts = Annotated[list[Path], typer.Argument(metavar="CONTRACT...", help="TOML, YAML or JSON files.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one line of JSON for each result, and nothing else.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same findings.")]
+Strategy = Annotated[str, typer.Option(help="mixed, boundary, structure, climbing or uniform.")]
+Evaluations = Annotated[int | None, typer.Option(help="In place of the contract's budget.")]
+Seconds = Annotated[float | None, typer.Option(help="In place of the contract's time limit.")]
+Workers = Annotated[
+    int | None, typer.Option(help="Pairs of environments. By default, as many as fit here, or one on a server.")
+]
+Exhaust = Annotated[bool, typer.Option("--exhaust", help="Spend the whole budget, and group witnesses.")]
