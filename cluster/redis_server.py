@@ -73,33 +73,15 @@ def redis_program(home: Path) -> Path:
             version = re.search(rb" v=(\d+\.\d+)", subprocess.run([found, "--version"], capture_output=True).stdout)
             if version and not too_old(version[1].decode()):
                 return Path(found).absolute()
-    prefix = home.absolute() / "programs" / "redis"
-    program, receipt = prefix / "bin" / "redis-server", prefix / "installed"
-    if not (receipt.exists() and program.exists()):
-        prefix.parent.mkdir(parents=True, exist_ok=True)
-        with _locked(prefix.with_suffix(".lock"), fcntl.LOCK_EX):
-            if not (receipt.exists() and program.exists()):
-                _install(prefix)
-                receipt.touch()
-    return program
+    from reproof.actors.images.programs import conda_program
 
-
-def _install(prefix: Path) -> None:
-    from reproof.actors.images.children import Children
-    from reproof.actors.images.conda import Conda
-
-    downloads = prefix.with_name("redis-downloads")
-    shutil.rmtree(prefix, ignore_errors=True)
     try:
-        conda = Conda(downloads, Children())
-        conda.install(conda.solve(["redis-server >=8,<9"]), prefix, hard_links=True)
+        return conda_program(home, "redis-server", "redis-server >=8,<9")
     except StageError as error:
         raise Unavailable(
             "PATH has no redis-server of version 7.0 or later, and conda-forge's could not be installed; "
             f"install Redis, or run once with a network.\n{error.cause}"
         ) from None
-    finally:
-        shutil.rmtree(downloads, ignore_errors=True)
 
 
 class _Server:
