@@ -62,7 +62,7 @@ class BuildResult(Report):
 
 def resolver(loaded: LoadedContract, root: Path | None = None, refresh: bool = False) -> Callable[[Images, str], Lock]:
     return lambda images, side: images.resolve(
-        loaded.contract.environment(side), loaded.folder, refresh=refresh, **({"root": root} if root else {})
+        loaded.contract.environment(side), loaded.folder, refresh=refresh, root=root
     )
 
 
