@@ -85,10 +85,12 @@ class Books(RuleBasedStateMachine):
         del self.held[lease.campaign, lease.index]
         self.stale.append(lease)
 
-    @initialize(jobs=graphs(), cap=caps)
-    def begin(self, jobs, cap):
-        self.submit("open", jobs, cap, 0)
-        self.claim(None)
+    @initialize(cap=st.integers(0, 40), wanted=st.lists(st.integers(1, 30), min_size=3, max_size=3))
+    def begin_with_jobs_that_compete_for_a_cap(self, cap, wanted):
+        self.submit("open", [Job("search", "rival", "{}", Cost(30, 30, 30))] * 3, Allowance(cap), 0)
+        for evaluations in wanted:
+            self.claim(None)
+            self.run_a_round(-1, Cost(evaluations), Cost(), b"", may_pause=True)
 
     @rule(project=projects, jobs=graphs(), cap=caps, priority=st.integers(0, 1))
     def submit(self, project, jobs, cap, priority):
