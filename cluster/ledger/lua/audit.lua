@@ -55,7 +55,7 @@ function audit.job(campaign, job, all, charged, ends)
   audit.expect(not JOB_ENDS[job.state] or covers(job.spent, job.held), subject, 'has ended with an unused hold')
   audit.expect(ends == (job.reopened or 0) + (JOB_ENDS[job.state] and 1 or 0), subject, 'ended ' .. ends .. ' times')
   audit.expect(JOB_ENDS[job.state] or job.state == 'running' or not campaign.stopped, subject, 'was not cancelled')
-  if campaign.state == 'paused' and job.state == 'paused' then
+  if job.state == 'paused' and (campaign.state == 'paused' or jobs.count(campaign, 'paused') <= MAX_MISSES) then
     audit.expect(not covers(budgets.grantable(campaign, job, job.needs), job.needs), subject, 'could be woken')
   end
   local open, undone = 0, 0
