@@ -4,9 +4,10 @@ import glob
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Literal
@@ -75,14 +76,15 @@ class _Unstored(Blobs):
 
 
 def package_all(contracts: Iterable[str | os.PathLike[str] | Package]) -> list[Package]:
-    return load_all(lambda each: each if isinstance(each, Package) else package(Path(each)), contracts)
+    """Check each contract, and choose its files. One that it needs and that may not be sent raises InputError."""
+    scan = cache(_scan_project)
+    return load_all(lambda each: each if isinstance(each, Package) else _package(Path(each), scan), contracts)
 
 
-def package(path: Path) -> Package:
-    """Check the contract, and choose its files. One that it needs and that may not be sent raises InputError."""
+def _package(path: Path, scan: "Callable[[Path], _Project]") -> Package:
     loaded = load_contract(path, _Unstored(Path()))
     try:
-        choice = _Choice(loaded, absolute(path))
+        choice = _Choice(loaded, absolute(path), scan)
         text = trees.without_logins(choice.logins, path.read_bytes()).decode("utf-8-sig")
     except OSError as error:
         raise InputError(f"{path}: {error.filename}: {error.strerror}; check the file and its permissions") from None
@@ -109,11 +111,11 @@ def is_secret(file: Path, root: Path) -> bool:
 class _Choice:
     """What the contract names is sent even if git ignores it. What a pattern or a folder merely takes in is not."""
 
-    def __init__(self, loaded: LoadedContract, path: Path) -> None:
+    def __init__(self, loaded: LoadedContract, path: Path, scan: "Callable[[Path], _Project]") -> None:
         self.folder = absolute(loaded.folder)
         self.problems: list[Problem] = []
         self.logins: set[str] = set()
-        self._contract, self._path = loaded.contract, path
+        self._contract, self._path, self._scan = loaded.contract, path, scan
         self._sent: set[Path] = set()
         self._left: dict[Path, Reason] = {}
         self._folders = {self.folder}
@@ -146,12 +148,6 @@ class _Choice:
             self.problems.append((field, f"{os.path.relpath(file, self.folder)} is needed, and holds a secret; {fix}"))
         self._sent.add(file)
 
-    def _add_found(self, file: Path) -> None:
-        if is_secret(file, self._top(file)):
-            self._left[file] = "secret"
-        else:
-            self._sent.add(file)
-
     def _add_pattern(self, field: str, pattern: str) -> None:
         named = absolute(self.folder.joinpath(*takewhile(lambda part: glob.escape(part) == part, Path(pattern).parts)))
         if named.is_file():
@@ -162,8 +158,10 @@ class _Choice:
         for file in files:
             if trees.is_ignored(file, Path(os.path.commonpath([named, file.parent]))):
                 self._left[file] = "ignored"
+            elif is_secret(file, self._top(file)):
+                self._left[file] = "secret"
             else:
-                self._add_found(file)
+                self._sent.add(file)
         if self._sent.isdisjoint(files):
             cause = f"every file that matches {pattern!r} is a secret or is ignored by git"
             self.problems.append((field, f"{cause}; to send one that git ignores, give its name without a wildcard"))
@@ -201,17 +199,32 @@ class _Choice:
                 self._left[file] = "password"
 
     def _add_project(self, folder: Path) -> None:
+        project = self._scan(folder)
         self._folders.add(folder)
-        kept = trees.files(folder, [home().resolve()], Bounds())
-        for file in kept:
-            self._add_found(file)
-        for path in _beside(folder, kept):
-            self._left.setdefault(path, "secret" if _SECRET_NAME.fullmatch(path.name) else "ignored")
-        with suppress(StageError):
-            if projects.takes_version_from_git(folder) and not (folder / "PKG-INFO").exists():
-                command = ["git", "describe", "--tags", "--abbrev=0"]
-                tag = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
-                self._added |= {folder / name: text for name, text in projects.version_file(tag).items()}
+        self._sent |= project.sent
+        self._left |= project.left
+        self._added |= project.added
+
+
+@dataclass(frozen=True)
+class _Project:
+    sent: set[Path]
+    left: dict[Path, Reason]
+    added: dict[Path, str]
+
+
+def _scan_project(folder: Path) -> _Project:
+    kept = trees.files(folder, [home().resolve()], Bounds())
+    left: dict[Path, Reason] = {file: "secret" for file in kept if is_secret(file, folder)}
+    for path in _beside(folder, kept):
+        left[path] = "secret" if _SECRET_NAME.fullmatch(path.name) else "ignored"
+    added = {}
+    with suppress(StageError):
+        if projects.takes_version_from_git(folder) and not (folder / "PKG-INFO").exists():
+            command = ["git", "describe", "--tags", "--abbrev=0"]
+            tag = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+            added = {folder / name: text for name, text in projects.version_file(tag).items()}
+    return _Project(set(kept) - left.keys(), left, added)
 
 
 class _AsWritten(Bounds):

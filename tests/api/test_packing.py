@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reproof.actors.images.trees import is_ignored, unpack
-from reproof.api.packing import package, package_all
+from reproof.api.packing import package_all
 from reproof.cluster import trees
 from reproof.core.blobs import Blobs
 from reproof.core.digests import digest_bytes
@@ -23,6 +23,10 @@ KEY = "-----BEGIN " + "OPENSSH PRIVATE KEY-----\n" + "b3BlbnNzaC1rZXktdjEAAAAA\n
 def contract(top="", side="", target="target.py:f"):
     sides = "".join(f'[environments.{name}]\npython = "3.11"\n{side}\n' for name in ("old", "new"))
     return f'name = "case"\ntarget = "{target}"\n{top}\n{sides}[inputs]\nx = {{ type = "bool" }}\n'
+
+
+def package(path):
+    return package_all([path])[0]
 
 
 @pytest.fixture

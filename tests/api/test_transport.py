@@ -18,12 +18,11 @@ from reproof.api.client import _event_data
 from reproof.api.models import Amount, JobRequest
 
 DROP = None
-CAMPAIGN = {
-    **dict.fromkeys(["states", "verdicts", "labels", "worst", "cap", "reserved", "spent"], {}),  # noqa: RUF024
-    **dict.fromkeys(["profile", "submitter", "cause", "started_at", "ended_at"]),
-    **{"id": "c1", "project": "p", "state": "done", "jobs": 1, "priority": 0, "retries": 0, "last_event": 3},
-    "created_at": 0,
-}
+CAMPAIGN = (
+    {"id": "c1", "project": "p", "state": "done", "jobs": 1, "priority": 0, "retries": 0, "last_event": 3}
+    | {name: {} for name in ("states", "verdicts", "labels", "worst", "cap", "reserved", "spent")}
+    | {"created_at": 0, **dict.fromkeys(["profile", "submitter", "cause", "started_at", "ended_at"])}
+)
 OK = 200, {}, json.dumps(CAMPAIGN)
 
 
