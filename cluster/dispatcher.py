@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from typing import Self
 
 from reproof.actors.tenants import Tenant
@@ -36,6 +37,8 @@ class Dispatcher:
         self._context = Context(self._site, store, Tenant, Trees(store).load, self._wake)
         self._running: dict[Tenure, tuple[float, threading.Thread]] = {}
         self._changed = threading.Event()
+        self._recent: deque[str] = deque(maxlen=8)
+        """The environments of the last jobs, which are resolved and built here already."""
 
     def __enter__(self) -> Self:
         try:
@@ -71,7 +74,8 @@ class Dispatcher:
     def _claim(self) -> None:
         if not self._has_room():
             self._changed.wait(0.2)
-        elif lease := self._ledger.claim():
+        elif lease := self._ledger.claim(prefer=self._recent):
+            self._recent.append(lease.job.affinity)
             tenure = Tenure(self._ledger, lease)
             thread = threading.Thread(target=self._work, args=(tenure,), name=f"job-{lease.campaign}-{lease.index}")
             self._running[tenure] = time.monotonic(), thread
