@@ -46,7 +46,10 @@ async def _chunks(request: Request, most: int) -> AsyncIterator[bytes]:
 
 
 async def read(request: Request, most: int) -> bytes:
-    return b"".join([chunk async for chunk in _chunks(request, most)])
+    """It can be called again."""
+    if not hasattr(request.state, "body"):
+        request.state.body = b"".join([chunk async for chunk in _chunks(request, most)])
+    return bytes(request.state.body)
 
 
 async def save(request: Request, path: Path, most: int) -> None:

@@ -33,6 +33,11 @@ class Caller:
         if not token.may(role, project):
             raise Forbidden(f"this token's role is {token.role}; use one with the role {role}")
 
+    def acting_in(self, project: str | None, role: Role) -> "Caller":
+        """This caller in the project that the request names, if it has the role there."""
+        self.require(role, project := project or self.project)
+        return Caller(self.service, self.token, project)
+
     async def require_project(self) -> None:
         """A server-wide admin can name a project that does not exist, and nothing may be stored for that."""
         if self.token.project is None:
@@ -46,11 +51,11 @@ def secret_of(request: Request) -> str:
     return secret
 
 
-def _caller(service: Service, token: Token, project: str | None) -> Caller:
-    return Caller(service, token, project or token.project or DEFAULT_PROJECT)
+def _caller(service: Service, token: Token) -> Caller:
+    return Caller(service, token, token.project or DEFAULT_PROJECT)
 
 
-async def authenticate(request: Request, project: str | None = None) -> Caller:
+async def authenticate(request: Request) -> Caller:
     service, secret = service_of(request), secret_of(request)
     try:
         token = await to_thread.run_sync(service.ledger.authenticate, secret, service.settings.rate)
@@ -58,27 +63,22 @@ async def authenticate(request: Request, project: str | None = None) -> Caller:
         service.seen.pop(digest_bytes(secret.encode()), None)
         raise
     service.seen[digest_bytes(secret.encode())] = token
-    return _caller(service, token, project)
+    return _caller(service, token)
 
 
-def presume(request: Request, project: str | None) -> Caller | None:
+def presume(request: Request) -> Caller | None:
     """Who this was when the token was last used. It is for a step in which the ledger checks the token again."""
     service = service_of(request)
     token = service.seen.get(digest_bytes(secret_of(request).encode()))
-    return _caller(service, token, project) if token else None
+    return _caller(service, token) if token else None
 
 
-async def _anyone(request: Request) -> Caller:
-    return await authenticate(request)
-
-
-Anyone = Annotated[Caller, Depends(_anyone)]
+Anyone = Annotated[Caller, Depends(authenticate)]
 
 
 def _in_project(role: Role) -> Any:
     async def caller(anyone: Anyone, project: NamedProject = None) -> Caller:
-        (named := _caller(anyone.service, anyone.token, project)).require(role, named.project)
-        return named
+        return anyone.acting_in(project, role)
 
     return Depends(caller)
 

@@ -7,6 +7,7 @@ from typing import TypeVar
 from anyio import CapacityLimiter, to_thread
 from starlette.requests import HTTPConnection
 
+from reproof.api.batching import Batches
 from reproof.api.watching import Watch
 from reproof.cluster.ledger import Ledger, Token
 from reproof.cluster.settings import Settings
@@ -29,6 +30,7 @@ class Service:
         self.ledger, self.settings, self.stopping, self.refusal = ledger, settings, stopping, refusal
         self.uploads = Uploads(ledger, store, settings, stopping)
         self.intake = Intake(self.uploads, Trees(store), settings)
+        self.batches = Batches(ledger)
         self.watch = Watch(ledger, settings.max_watchers, stopping)
         self.seen: dict[str, Token] = {}
         """Tokens that were valid when last used, by the digest of their secret. This alone never lets anyone in."""

@@ -3,19 +3,21 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
-from reproof.cluster import trees
+from pydantic import ValidationError
+
 from reproof.cluster.archives import inner_name, normal_texts
 from reproof.cluster.campaign_requests import CampaignRequest, JobRequest, SourceRequest
 from reproof.cluster.faults import MAX_FAULTS, Fault, Invalid, within
-from reproof.cluster.jobs import BuildJob, JobSpec, ReplayJob, SearchJob, Tree, to_ledger
+from reproof.cluster.jobs import BuildJob, JobSpec, ReplayJob, SearchJob, Tree, from_ledger, to_ledger
 from reproof.cluster.ledger import Allowance, Job, NotFound, Submission, limits
 from reproof.cluster.profiles import Demands, ProfileBuilder
 from reproof.cluster.settings import Settings, TooLarge
+from reproof.cluster.trees import Trees, check, temporary_root
 from reproof.cluster.uploads import Uploads
 from reproof.core.digests import digest_bytes, digest_json
 from reproof.core.documents import MAX_BYTES, parse_document, read_document, validate
@@ -29,7 +31,7 @@ T = TypeVar("T")
 MAX_COMMITS = 32
 # Source up to this arbitrary size that serves one job travels in that job, and needs no disk.
 _INLINE_CHARACTERS = 16_384
-_REMEMBERED_CONTRACTS, _REMEMBERED_CHARACTERS = 1024, 32_768
+_REMEMBERED_SEARCHES, _REMEMBERED_CHARACTERS = 1024, 32_768
 
 _FORMS = ("contract", "contract_text", "contract_path")
 _OF_A_CONTRACT = {*_FORMS, "contract_format", "source", "folder"}
@@ -64,29 +66,59 @@ class _Checked:
     demands: Demands
 
 
-class _NeedsWork(Exception):
-    pass
-
-
-@dataclass
 class Intake:
     """Threads may share an instance."""
 
-    uploads: Uploads
-    trees: trees.Trees
-    settings: Settings
-    passed: dict[Hashable, _Checked] = field(default_factory=dict)
-    """Recent contracts, by all that their check depends on. A tree never changes, so neither does the outcome."""
+    def __init__(self, uploads: Uploads, trees: Trees, settings: Settings) -> None:
+        self.uploads, self.trees, self.settings = uploads, trees, settings
+        self._accepted: dict[tuple[str, str], tuple[Submission, SearchJob]] = {}
 
     def prepare(self, project: str, draft: Draft) -> Submission:
         """Raises `Invalid` with the faults of every job, or `TooLarge`. Source is put into the store on the way."""
-        return _Preparation(self, project, may_wait=True).submission(draft)
+        preparation = _Preparation(self, project)
+        submission = preparation.submission(draft)
+        # Files and archives never change, so neither does the outcome of their check. A branch does.
+        if not preparation.commits and (parts := _split(draft)) and len(parts[0]) <= _REMEMBERED_CHARACTERS:
+            job = from_ledger(submission.jobs[0])
+            if isinstance(job, SearchJob) and len(submission.jobs[0].spec) <= _REMEMBERED_CHARACTERS:
+                if len(self._accepted) >= _REMEMBERED_SEARCHES:
+                    self._accepted.clear()
+                self._accepted[project, parts[0]] = submission, job
+        return submission
 
     def recall(self, project: str, draft: Draft) -> Submission | None:
-        """What `prepare` would return, if that takes no disk, network or ledger."""
-        with suppress(_NeedsWork, InputError):
-            return _Preparation(self, project, may_wait=False).submission(draft)
+        """What `prepare` would return, without any waiting, for a lone search that is like a recent one.
+
+        Its seed, name, labels and priority may differ.
+        """
+        if not (parts := _split(draft)) or not (earlier := self._accepted.get((project, parts[0]))):
+            return None
+        try:
+            asked = CampaignRequest.model_validate(parts[1])
+        except ValidationError:
+            return None
+        submission, job = earlier
+        changes: dict[str, object] = {"options": job.options.model_copy(update={"seed": asked.seed or 0})}
+        if asked.name:
+            changes["contract"] = job.contract.model_copy(update={"name": asked.name})
+        job = job.model_copy(update=changes)
+        jobs = [replace(submission.jobs[0], name=job.name, spec=job.model_dump_json())]
+        return Submission(jobs, asked.labels, asked.priority, submission.cap, profile=submission.profile)
+
+
+def _split(draft: Draft) -> tuple[str, dict[str, object]] | None:
+    """Of a lone job: the text of all that its check, cost and profile depend on, and its other fields."""
+    own = {} if draft.jobs is None else draft.jobs[0] if len(draft.jobs) == 1 else None
+    if not isinstance(draft.campaign, dict) or not isinstance(own, dict):
         return None
+    parts, light = [dict(draft.campaign), dict(own)], {}
+    for part in parts:
+        for name in ("seed", "name", "labels", "priority"):
+            if part.get(name) is not None and name not in light:
+                light[name], part[name] = part[name], True  # Where it stood still counts.
+            elif part.get(name) is not None:
+                return None
+    return json.dumps([draft.jobs is None, parts]), light
 
 
 def _given(request: JobRequest) -> dict[str, Any]:
@@ -101,14 +133,14 @@ def _fault(name: str, message: str) -> Invalid:
 class _Preparation:
     """Whatever jobs share is worked out once, so the cost follows the request's size."""
 
-    def __init__(self, intake: Intake, project: str, *, may_wait: bool) -> None:
-        self._intake, self._project, self._may_wait = intake, project, may_wait
+    def __init__(self, intake: Intake, project: str) -> None:
+        self._intake, self._project = intake, project
         self._outcomes: dict[Hashable, Any] = {}
         self._digests: dict[int, tuple[object, str]] = {}
         self._faults: dict[Fault, None] = {}
         self._users: Counter[str] = Counter()
         self._profile = ProfileBuilder()
-        self._commits = 0
+        self.commits = 0
 
     def submission(self, draft: Draft) -> Submission:
         if draft.jobs is not None and len(draft.jobs) > (most := self._intake.settings.max_jobs):
@@ -159,8 +191,6 @@ class _Preparation:
         return requests
 
     def _note(self, fault: Fault, draft: Draft, index: int | None) -> None:
-        if not self._may_wait:
-            raise _NeedsWork
         line = draft.lines[index] if draft.lines and index is not None else None
         self._faults[replace(fault, job=index, line=line)] = None
 
@@ -190,10 +220,8 @@ class _Preparation:
             folder = asked.get("folder") or (str(PurePosixPath(path).parent) if path else ".")
             folder = folder if folder == "." else inner_name(folder)
         form, language = forms[0], asked.get("contract_format", "toml")
-        key = (self._project, self._digest(request), source.origin, folder, form, language, self._digest(asked[form]))
-        checked = self._intake.passed.get(key) or self._once(
-            key, lambda: self._check(key, form, path or asked[form], language, source.tree, folder)
-        )
+        key = (self._digest(request), folder, form, language, self._digest(asked[form]))
+        checked = self._once(key, lambda: self._check(form, path or asked[form], language, source.tree, folder))
 
         contract, changes = checked.contract, {"name": asked["name"]} if "name" in asked else {}
         with within(""):
@@ -216,22 +244,19 @@ class _Preparation:
             size = sum(map(len, (*files, *files.values())))
             if not files or (self._users[self._digest(request)] == 1 and size <= _INLINE_CHARACTERS):
                 return _Source(Tree(files=files), origin)
-            self._wait()
             return _Source(Tree(archive=uploads.add_texts(project, files)), origin)
-        self._wait()
         if request.archive is not None:
             if not uploads.has_source(project, request.archive):
                 raise _fault("source.archive", "this project has no such archive; upload it, and give that digest")
             return _Source(Tree(archive=request.archive), json.dumps({"archive": request.archive}))
-        self._commits += 1
-        if self._commits > MAX_COMMITS:
+        self.commits += 1
+        if self.commits > MAX_COMMITS:
             raise TooLarge(f"the jobs name more than {MAX_COMMITS} commits; submit them as several campaigns")
         with within("source.git"):
             archive, url, commit = uploads.add_commit(project, request.git or "", request.revision or "HEAD")
         return _Source(Tree(archive=archive), json.dumps({"git": url, "commit": commit}))
 
-    def _check(self, key: Hashable, form: str, written: Any, language: str, tree: Tree, folder: str) -> _Checked:
-        self._wait()
+    def _check(self, form: str, written: Any, language: str, tree: Tree, folder: str) -> _Checked:
         with within(form), self._root(tree) as root:
             if form == "contract_path":
                 written = _read(root, written)
@@ -239,17 +264,12 @@ class _Preparation:
                 if len(written) > MAX_BYTES:
                     raise InputError(f"it is larger than {MAX_BYTES >> 20} MiB; move bulk into data files")
                 written = parse_document(written.removeprefix("\ufeff"), language, form)
-            trees.check(contract := contract_of(written, form), root, folder)
-        checked = _Checked(contract, Demands.of(contract))
-        if len(contract.model_dump_json()) <= _REMEMBERED_CHARACTERS:
-            if len(self._intake.passed) >= _REMEMBERED_CONTRACTS:
-                self._intake.passed.clear()
-            self._intake.passed[key] = checked
-        return checked
+            check(contract := contract_of(written, form), root, folder)
+        return _Checked(contract, Demands.of(contract))
 
     def _root(self, tree: Tree) -> AbstractContextManager[Path]:
         if tree.files is not None:
-            return trees.temporary_root(tree.files)
+            return temporary_root(tree.files)
         return nullcontext(self._intake.trees.root(self._project, tree))
 
     def _replay(self, asked: dict[str, Any]) -> JobSpec:
@@ -259,7 +279,6 @@ class _Preparation:
         return job.model_copy(update={"name": asked.get("name", job.name)})
 
     def _replay_of(self, digest: str) -> ReplayJob:
-        self._wait()
         try:
             with within("bundle"):
                 bundle = self._intake.uploads.bundle(self._project, digest)
@@ -273,11 +292,6 @@ class _Preparation:
         demands = replace(Demands.of(contract), environments=tuple(locks))
         self._profile.add(json.dumps({"bundle": digest}), demands, contract.budget, 1)
         return ReplayJob.of(digest, contract, len(bundle.observations))
-
-    def _wait(self) -> None:
-        """What follows uses the disk, the network or the ledger."""
-        if not self._may_wait:
-            raise _NeedsWork
 
     def _once(self, key: Hashable, work: Callable[[], T]) -> T:
         if key not in self._outcomes:

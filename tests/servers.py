@@ -14,8 +14,8 @@ from pathlib import Path
 import httpx
 
 ADMIN_TOKEN = "reproof_admin_token_for_tests"
-# A port on which nothing listens, so that no URL in a test can make a server reach another host.
-_NO_GIT_HOST = "127.0.0.1:9"
+# No URL can have port 0, so with this as the only host allowed, none in a test makes a server fetch anything.
+_NO_GIT_HOST = "127.0.0.1:0"
 
 
 @dataclass

@@ -1,11 +1,12 @@
 """Submitting a campaign."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
 
 from reproof.api import bodies
 from reproof.api.callers import Caller, NamedProject, authenticate, presume, secret_of
@@ -13,18 +14,45 @@ from reproof.api.models import Campaign, CampaignRequest, Quote
 from reproof.api.problems import Refused
 from reproof.api.routes.parameters import Wait
 from reproof.api.routes.watching import rested
-from reproof.cluster.ledger import Idempotency, Receipt, Role, Submission, limits
+from reproof.cluster.faults import within
+from reproof.cluster.ledger import Idempotency, Role, Submission, limits
+from reproof.cluster.ledger.pipelines import submission_call
 from reproof.core import telemetry
 from reproof.core.digests import digest_bytes
+from reproof.core.documents import validate
 from reproof.core.errors import ReproofError
+from reproof.core.models import Model
 
 router = APIRouter(tags=["campaigns"])
 
-_LINES = {
-    "schema": {
-        "type": "string",
-        "description": 'A JobRequest on each line. The first line may be {"campaign": a CampaignRequest without jobs}.',
-    }
+_KEY = "Idempotency-Key"
+
+
+class _Parameters(Model):
+    """FastAPI takes as long to read these as the rest of a submission takes, and would ignore a misspelt `dry_run`."""
+
+    project: NamedProject = None
+    wait: Wait = 0
+    dry_run: bool = False
+    """Check the jobs and quote their cost, and enqueue nothing."""
+    key: Annotated[str | None, Field(alias=_KEY, min_length=1, max_length=limits.MAX_WORD)] = None
+    """Sent again with the same body, it gives the same campaign."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Prepared:
+    caller: Caller
+    asked: _Parameters
+    body: bytes
+    submission: Submission
+
+
+_LINES = 'A JobRequest on each line. The first line may be {"campaign": a CampaignRequest without jobs}.'
+_DESCRIPTION = bodies.described(CampaignRequest, **{bodies.NDJSON: {"schema": {"description": _LINES}}}) | {
+    "parameters": [
+        {"name": name, "in": "header" if name == _KEY else "query", "schema": schema}
+        for name, schema in _Parameters.model_json_schema()["properties"].items()
+    ]
 }
 
 
@@ -33,67 +61,71 @@ _LINES = {
     status_code=201,
     response_model=Campaign,
     responses={200: {"model": Campaign | Quote, "description": "The key's earlier campaign, or a dry run's quote"}},
-    openapi_extra=bodies.described(CampaignRequest, **{bodies.NDJSON: _LINES}),
+    openapi_extra=_DESCRIPTION,
 )
-async def submit(
-    request: Request,
-    project: NamedProject = None,
-    wait: Wait = 0,
-    dry_run: Annotated[bool, Query(description="Check the jobs and quote their cost, and enqueue nothing.")] = False,
-    idempotency_key: Annotated[str | None, Header(min_length=1, max_length=limits.MAX_WORD)] = None,
-) -> Response:
+async def submit(request: Request) -> Response:
     """Reserve budget for the jobs and enqueue them: all, or none."""
-    ndjson, length = bodies.is_ndjson(request), bodies.declared_length(request)
-    body = submission = None
+    recalled = await _recall(request)
+    prepared = recalled or await _prepare(request)
+    caller, asked, service = prepared.caller, prepared.asked, prepared.caller.service
+    if asked.dry_run:
+        quote = await to_thread.run_sync(caller.ledger.quote, caller.project, prepared.submission)
+        return _json(Quote.of(quote, len(prepared.submission.jobs)), 200)
 
-    # A small request like an earlier one takes a single round trip, in which the ledger checks the token.
-    caller = None if dry_run or length is None or length > bodies.SMALL_BYTES else presume(request, project)
-    if caller and not caller.service.refusal:
-        body = await bodies.read(request, caller.service.settings.max_body_bytes)
-        submission = _recalled(caller, body, ndjson)
-    counted = submission is None
-    if caller is None or body is None or submission is None:
-        caller = await authenticate(request, project)
-        body, submission = await _prepared(request, caller, body, ndjson)
-
-    if dry_run:
-        quote = await to_thread.run_sync(caller.ledger.quote, caller.project, submission)
-        return _json(Quote.of(quote, len(submission.jobs)), 200)
-    idempotency = Idempotency(idempotency_key, digest_bytes(body)) if idempotency_key else None
-    submission = replace(submission, idempotency=idempotency, trace=telemetry.carrier())
-    with caller.service.watch.place(caller.project, needed=wait > 0):
-        receipt = await to_thread.run_sync(_submit, caller, secret_of(request), submission, counted)
-        campaign = await rested(request, caller, receipt.campaign, wait)
-    location = f"/v1/campaigns/{campaign.id}" + (f"?project={project}" if project else "")
+    idempotency = Idempotency(asked.key, digest_bytes(prepared.body)) if asked.key else None
+    submission = replace(prepared.submission, idempotency=idempotency, trace=telemetry.carrier())
+    secret, project = secret_of(request), caller.project
+    with service.watch.place(project, needed=asked.wait > 0):
+        if recalled:
+            call = submission_call(caller.ledger, secret, submission, project, service.settings.rate)
+            receipt = await service.batches.submit(call)
+        else:
+            receipt = await to_thread.run_sync(lambda: caller.ledger.submit_as(secret, submission, project=project))
+        campaign = await rested(request, caller, receipt.campaign, asked.wait)
+    location = f"/v1/campaigns/{campaign.id}" + (f"?project={project}" if asked.project else "")
     return _json(Campaign.of(campaign), 201 if receipt.created else 200, {"Location": location})
 
 
-def _recalled(caller: Caller, body: bytes, ndjson: bool) -> Submission | None:
-    with suppress(ReproofError):  # Only someone who is authenticated is told what is wrong.
-        caller.require(Role.SUBMITTER, caller.project)
-        draft = bodies.draft_of(body, ndjson, caller.service.settings.max_jobs)
-        if len(draft.jobs or ()) <= 1:
-            return caller.service.intake.recall(caller.project, draft)
+async def _recall(request: Request) -> _Prepared | None:
+    """A small job like an earlier one, from a token that was seen before.
+
+    It takes a single round trip, in which the ledger checks the token, its role and its rate. Whatever is wrong is left
+    for `_prepare` to tell, after authentication.
+    """
+    if not 0 < (bodies.declared_length(request) or 0) <= bodies.SMALL_BYTES or not (caller := presume(request)):
+        return None
+    service = caller.service
+    with suppress(ReproofError):
+        asked = _parameters(request)
+        caller = caller.acting_in(asked.project, Role.SUBMITTER)
+        if not (asked.dry_run or service.refusal):
+            body = await bodies.read(request, service.settings.max_body_bytes)
+            draft = bodies.draft_of(body, bodies.is_ndjson(request), 1)
+            if submission := service.intake.recall(caller.project, draft):
+                return _Prepared(caller, asked, body, submission)
     return None
 
 
-async def _prepared(request: Request, caller: Caller, read: bytes | None, ndjson: bool) -> tuple[bytes, Submission]:
-    service, project = caller.service, caller.project
-    caller.require(Role.SUBMITTER, project)
+async def _prepare(request: Request) -> _Prepared:
+    caller = await authenticate(request)
+    asked, service = _parameters(request), caller.service
+    caller = caller.acting_in(asked.project, Role.SUBMITTER)
     if service.refusal:
         raise Refused(403, "no-isolation", f"this server accepts no work, since {service.refusal}")
     await caller.require_project()
-    body = await bodies.read(request, service.settings.max_body_bytes) if read is None else read
+    body = await bodies.read(request, service.settings.max_body_bytes)
 
-    def prepare() -> Submission:
-        return service.intake.prepare(project, bodies.draft_of(body, ndjson, service.settings.max_jobs))
+    def check() -> Submission:
+        draft = bodies.draft_of(body, bodies.is_ndjson(request), service.settings.max_jobs)
+        return service.intake.prepare(caller.project, draft)
 
-    return body, await service.slowly(project, prepare)
+    return _Prepared(caller, asked, body, await service.slowly(caller.project, check))
 
 
-def _submit(caller: Caller, secret: str, submission: Submission, counted: bool) -> Receipt:
-    rate = None if counted else caller.service.settings.rate
-    return caller.ledger.submit_as(secret, submission, project=caller.project, rate=rate)
+def _parameters(request: Request) -> _Parameters:
+    query = request.query_params if request.scope["query_string"] else {}
+    with within(""):
+        return validate(_Parameters, {**query, _KEY: request.headers.get(_KEY)}, "")
 
 
 def _json(body: Campaign | Quote, status: int, headers: dict[str, str] | None = None) -> Response:
