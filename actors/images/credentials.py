@@ -128,6 +128,9 @@ class ProjectCredentials(Credentials):
             raise failure(f"a server does not expand variables such as {found[0]}; write the value out")
         return text
 
+    def take(self, text: str) -> str:
+        return super().take(self._expand(text))
+
     def default_index(self) -> str | None:
         return self._server.default_index()
 

@@ -2,11 +2,11 @@
 
 import json
 import os
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from reproof.actors.sandboxes.leftovers import remove
 from reproof.core.digests import digest_json
 
 T = TypeVar("T")
@@ -74,7 +74,7 @@ class Prefix:
     def clear(self) -> None:
         self._receipt.unlink(missing_ok=True)
         if self.folder.exists():
-            shutil.rmtree(self.folder)
+            remove(self.folder)
 
     def finish(self, facts: object) -> None:
         installed = sorted(set(os.listdir(self.site_packages)) - {"__pycache__"})

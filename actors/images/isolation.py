@@ -173,7 +173,10 @@ def _outermost(paths: Sequence[Path]) -> list[Path]:
 
 def _conda_needs() -> tuple[Path, ...]:
     """The server's own Python. Only rattler sees it, and conda packages run no code while they are installed."""
-    prefixes = {sys.prefix, sys.base_prefix}
+    links = [Path(sys.executable)]
+    while links[-1].is_symlink():
+        links.append(Path(os.path.normpath(links[-1].parent / links[-1].readlink())))
+    prefixes = {Path(sys.prefix), Path(sys.base_prefix), *(link.parent.parent for link in links)}
     python = [Path(prefix, name) for prefix in prefixes for name in ("bin", "lib", "lib64", "pyvenv.cfg")]
     return (CHILD, *(path for path in python if path.exists()))
 

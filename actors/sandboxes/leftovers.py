@@ -46,5 +46,7 @@ def _leads_into(link: Path, folders: Collection[Path]) -> bool:
 
 def remove(folder: Path) -> None:
     """Whatever its depth and its permissions, which shutil cannot promise. Neither program follows links."""
-    for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
-        subprocess.run([*command, "--", folder], capture_output=True)
+    subprocess.run(["chmod", "-R", "u+rwX", folder.absolute()], capture_output=True)
+    removed = subprocess.run(["rm", "-rf", folder.absolute()], capture_output=True, text=True, errors="replace")
+    if removed.returncode:
+        raise OSError(removed.stderr.partition("\n")[0])

@@ -14,9 +14,10 @@ import select
 import shlex
 import signal
 import subprocess
+import tempfile
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -52,7 +53,7 @@ class Sandbox:
         self.stopped_because: str | None = None
         self._limits = limits
         self._meter: Meter | None = None
-        self._errors = b""
+        self._errors = bytearray()
         self._deadline, self._seconds = time.monotonic() + _START_SECONDS, float(_START_SECONDS)
         # The variables are set last, since one such as LD_PRELOAD must not reach a program that still has privileges.
         exports = "".join(f"export {shlex.quote(f'{name}={value}')}; " for name, value in variables.items())
@@ -77,33 +78,15 @@ class Sandbox:
                 (report, reporting), (waiting, proceed) = os.pipe(), os.pipe()
                 info = ours.enter_context(open(report, "rb"))
                 ours.callback(os.close, proceed)
-                user = f"{_NOBODY}:{_NOBODY}" if as_root else f"{os.getuid()}:{os.getgid()}"
                 options = [
                     *("--info-fd", given(reporting), "--userns-block-fd" if as_root else "--block-fd", given(waiting)),
-                    *("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts"),
-                    *("--unshare-cgroup-try", "--hostname", "sandbox", "--as-pid-1", "--die-with-parent"),
-                    *("--new-session", "--seccomp", given(_in_memory(seccomp_filter())), "--cap-drop", "ALL"),
-                    *(
-                        word
-                        for name in ("SETUID", "SETGID", "SETPCAP") * as_root
-                        for word in ("--cap-add", f"CAP_{name}")
-                    ),
-                    *("--proc", "/proc", "--dev", "/dev"),
+                    *_options(view, self._limits, lambda content: given(_file_with(content))),
+                    *("--setenv", "PATH", "/usr/bin:/bin", "--setenv", "START", script),
                 ]
-                for folder in TEMPORARY_FOLDERS:
-                    options += ["--perms", "1777", "--size", str(self._limits.temporary_bytes), "--tmpfs", folder]
-                for path, text in {
-                    "/etc/passwd": f"sandbox:x:{user}::/tmp:/bin/sh\n",
-                    "/etc/hosts": "127.0.0.1 localhost sandbox\n",
-                }.items():
-                    options += ["--perms", "0644", "--file", given(_in_memory(text.encode())), path]
-                options += view.mounts()
-                options += ["--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
-                options += ["--setenv", "PATH", "/usr/bin:/bin", "--setenv", "START", script]
                 if any("\0" in option for option in options):
                     raise ValueError("an argument or a variable holds a NUL character")
                 # Through a file, so that the machine's list of processes does not show the variables.
-                listed = given(_in_memory(b"".join(os.fsencode(option) + b"\0" for option in options)))
+                listed = given(_file_with(b"".join(os.fsencode(option) + b"\0" for option in options)))
                 first = f"""echo && read _ && {_BECOME_NOBODY * as_root} /bin/sh -c 'eval "$START"'; exit $?"""
                 self._launch([str(bubblewrap(home())), "--args", listed, "/bin/sh", "-c", first], passed)
                 undo.callback(self.close)
@@ -144,7 +127,11 @@ class Sandbox:
                 return
             self._process = process
             started.set_result(process)
-            self._watch()
+            try:
+                self._watch()
+            finally:
+                self.interrupt()  # Nothing runs unwatched.
+                process.wait()
 
         self._keeper = threading.Thread(target=keep, name="sandbox", daemon=True)
         self._keeper.start()
@@ -162,7 +149,8 @@ class Sandbox:
                 if poll.poll(max(0, due - time.monotonic()) * 1000):
                     if not (data := os.read(errors.fileno(), 1 << 18)):
                         break
-                    self._errors = (self._errors + data)[-_KEPT_ERROR_BYTES:]
+                    self._errors += data
+                    del self._errors[:-_KEPT_ERROR_BYTES]
                     if (printed := printed + len(data)) > self._limits.printed_bytes:
                         self.stop(f"it printed more than {mebibytes(self._limits.printed_bytes)}")
                 if (now := time.monotonic()) < due:
@@ -219,10 +207,29 @@ class Sandbox:
         self.stdout.close()
 
 
-def _in_memory(content: bytes) -> int:
-    descriptor = os.memfd_create("sandbox")
-    os.pwrite(descriptor, content, 0)
-    return descriptor
+def _options(view: View, limits: Limits, passed: Callable[[bytes], str]) -> Iterator[str]:
+    """`passed` gives the number of a descriptor from which bubblewrap can read the content."""
+    yield from ("--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts")
+    yield from ("--unshare-cgroup-try", "--hostname", "sandbox", "--as-pid-1", "--die-with-parent", "--new-session")
+    yield from ("--seccomp", passed(seccomp_filter()), "--cap-drop", "ALL")
+    user = f"{os.getuid()}:{os.getgid()}"
+    if os.geteuid() == 0:
+        yield from ("--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", "--cap-add", "CAP_SETPCAP")  # For setpriv.
+        user = f"{_NOBODY}:{_NOBODY}"
+    yield from ("--proc", "/proc", "--dev", "/dev")
+    for folder in TEMPORARY_FOLDERS:
+        yield from ("--perms", "1777", "--size", str(limits.temporary_bytes), "--tmpfs", folder)
+    yield from ("--perms", "0644", "--file", passed(f"sandbox:x:{user}::/tmp:/bin/sh\n".encode()), "/etc/passwd")
+    yield from ("--perms", "0644", "--file", passed(b"127.0.0.1 localhost sandbox\n"), "/etc/hosts")
+    yield from view.mounts()
+    yield from ("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/")
+
+
+def _file_with(content: bytes) -> int:
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        return os.dup(file.fileno())
 
 
 def _map_all_users(pid: int) -> None:
