@@ -37,6 +37,8 @@ def create_app(service: Service) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.service = service
+    # The route that FastAPI describes is shadowed by the same one without FastAPI's work, which it has no use for.
+    app.add_route("/v1/campaigns", submissions.submit, ["POST"], include_in_schema=False)
     for routes in (submissions, campaigns, watching, files, approvals, projects, tokens, health):
         app.include_router(routes.router)
     problems.handle_errors(app)

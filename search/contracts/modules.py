@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+_LARGEST_PARSED_BYTES = 2 << 20
+
 
 def absolute(path: Path) -> Path:
     # Links are not resolved: a linked file belongs where the contract sees it.
@@ -14,9 +16,13 @@ def absolute(path: Path) -> Path:
 
 
 def parse_python(path: Path) -> ast.Module:
-    """An empty module if the file does not parse here: it may be meant for another version of Python."""
+    """An empty module if the file does not parse here: it may be meant for another version of Python.
+
+    So is a file of several megabytes, which is data, and whose syntax tree would take a hundred times its size.
+    """
     with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings(action="ignore"):
-        return ast.parse(path.read_bytes())
+        if path.stat().st_size <= _LARGEST_PARSED_BYTES:
+            return ast.parse(path.read_bytes())
     return ast.Module([], [])
 
 

@@ -52,13 +52,13 @@ def test_a_wrong_setting_or_a_port_in_use_is_explained(api):
 
 
 def test_a_server_that_cannot_isolate_refuses_work_and_says_why(api, tmp_path):
-    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: no permission to make a namespace' >&2\nexit 1\n")
+    script = "#!/bin/sh\necho bubblewrap 0.11.0\necho 'bwrap: no permission to make a namespace' >&2\nexit 1\n"
+    (tmp_path / "bwrap").write_text(script)
     (tmp_path / "bwrap").chmod(0o755)
-    with serving(tmp_path, redis_url=api.redis_url, variables={"PATH": tmp_path}) as server, server.client() as client:
+    path = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    with serving(tmp_path, redis_url=api.redis_url, variables=path) as server, server.client() as client:
         for _ in range(2):
-            assert (
-                "cannot be isolated" in refused(client.post("/v1/campaigns", json=JOB), 403, "no-isolation")["detail"]
-            )
+            assert "no permission" in refused(client.post("/v1/campaigns", json=JOB), 403, "no-isolation")["detail"]
         ok(client.get("/v1/campaigns"))
 
 

@@ -236,3 +236,23 @@ def test_the_login_of_an_index_never_comes_back(api, new_team, login):
     assert [response.status_code for response in wrong] == [422] * 4
     assert "127.0.0.1:0/simple" in shown[-1].text
     assert "hunter2" not in api.server.log + "".join(response.text for response in (accepted, *wrong, *shown))
+
+
+ODD = [1e308, 1e-320, 2**63, 10**30, -1, 0, math.nan, math.inf, None, True, "", "\0", "a\0.py:f", [], {}]
+PLACES = [
+    *(f"budget.{name}" for name in ("evaluations", "seconds", "repeats", "reduction")),
+    *(f"resources.{name}" for name in ("cpus", "gpus", "memory")),
+    *("name", "target", "files", "examples", "outcome.rtol", "inputs.x.max", "environments.old.variables.SIDE"),
+]
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_no_extreme_value_in_an_otherwise_sound_contract_makes_the_server_fail(api, place):
+    for value in ODD:
+        table = contract = json.loads(json.dumps(CONTRACT))
+        *parents, last = place.split(".")
+        for parent in parents:
+            table = table.setdefault(parent, {})
+        table[last] = value
+        response = api.admin.post("/v1/campaigns?dry_run=true", content=json.dumps(JOB | {"contract": contract}))
+        assert response.status_code in (200, 422), value
