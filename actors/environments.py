@@ -12,7 +12,7 @@ from reproof.actors import runner
 from reproof.actors.answers import Answer
 from reproof.actors.holders import Child, Holder
 from reproof.core.blobs import Blobs
-from reproof.core.errors import StageError
+from reproof.core.errors import LimitError, StageError
 from reproof.core.programs import Program
 from reproof.core.protocols import Batch
 from reproof.core.results import Results
@@ -52,6 +52,11 @@ def program_variables(program: Program) -> dict[str, str]:
     }
 
 
+def _encodable(text: str) -> str:
+    """Lone surrogates become escapes, since records, Redis and terminals all take UTF-8."""
+    return str.encode(text, errors="backslashreplace").decode()
+
+
 class Environment:
     def __init__(self, holder: Holder, program: Program, blobs: Blobs, devices: str = "") -> None:
         self._holder = holder
@@ -81,10 +86,11 @@ class Environment:
         try:
             with Answer(child, runner.pack_frame(order), program.load_seconds) as frames:
                 answer = frames.frame()[0]
-            error = str(answer["error"]) if answer["error"] else None
+            error = _encodable(str(answer["error"])) if answer["error"] else None
             return Loaded(error, tuple(map(str, answer.get("libraries", ()))))
         except _CHANNEL_ERRORS as error:
-            raise StageError("load", f"the runner did not start: {self._child.errors() or repr(error)}") from None
+            kind = LimitError if child.stopped_because else StageError
+            raise kind("load", f"the runner did not start: {self._child.errors() or repr(error)}") from None
 
     def evaluate(self, batch: Batch, seconds: float) -> Results:
         child, parts, left = self._child, list[Results](), batch.count
@@ -97,15 +103,16 @@ class Environment:
             with Answer(child, request, longest) as frames:
                 while left:
                     header, buffers = frames.frame()
-                    part = Results.from_buffers(header["layouts"], header["texts"], buffers)
+                    part = Results.from_buffers(header["layouts"], list(map(_encodable, header["texts"])), buffers)
                     if not 0 < len(part) <= left or header["last"] != (len(part) == left):
                         raise ValueError("it answered for another number of inputs")
                     parts.append(part)
                     left -= len(part)
         except _CHANNEL_ERRORS as error:
             if not self._interrupted.is_set():
-                cause = (child and child.stopped_because) or repr(error)
-                raise StageError("search", f"the runner was lost ({cause})") from None
+                limit = child and child.stopped_because
+                kind = LimitError if limit else StageError
+                raise kind("search", f"the runner was lost ({limit or repr(error)})") from None
             parts.append(Results.skipped(left))
         return Results.join(parts)
 

@@ -37,13 +37,14 @@ class Tree(Model):
 
 def worker_time(resources: Resources, seconds: float) -> Cost:
     """What it costs to hold one worker so long: both sides' CPUs and GPUs, whether they are busy or not."""
-    return Cost(0, math.ceil(2000 * resources.cpus * seconds), math.ceil(2000 * resources.gpus * seconds))
+    milliseconds = min(2000 * seconds, MAX_AMOUNT)  # A contract's numbers are finite, but their product need not be.
+    return Cost(0, *(math.ceil(min(units * milliseconds, MAX_AMOUNT)) for units in (resources.cpus, resources.gpus)))
 
 
 def conclusion_cost(contract: Contract, witness_kinds: int, break_kinds: int) -> Cost:
     """The allowance for confirming and reducing so many kinds of finding, and for the control."""
     budget = contract.budget
-    evaluations = (3 * witness_kinds + 2 * break_kinds + 1) * Confirmer.allowance(budget.repeats)
+    evaluations = Confirmer.allowance(budget.repeats, witness_kinds, break_kinds)
     evaluations += budget.reduction if witness_kinds or break_kinds else 0
     return Cost(evaluations) + worker_time(contract.resources, max(CONCLUSION_SECONDS, budget.seconds))
 

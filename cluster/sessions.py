@@ -142,7 +142,8 @@ class Session:
         job = replace(job, max_attempts=3)
         key = digest_bytes((job.spec + spec.source.model_dump_json()).encode())
         campaign = queue.take_over(PROJECT, key)
-        campaign = campaign or ledger.submit(PROJECT, Submission([job], queue=queue.name, resume_key=key)).campaign.id
+        submission = Submission([job], {"contract": job.name}, queue=queue.name, resume_key=key)
+        campaign = campaign or ledger.submit(PROJECT, submission).campaign.id
         context = Context(
             self._site, store, lambda _: self._tenant, lambda *_: (loaded, None), self._report, self._at_once
         )

@@ -12,7 +12,7 @@ from reproof.cluster.ledger import LeaseLost, LeaseState, Ledger, LedgerError
 from reproof.cluster.ledger.limits import MAX_DOCUMENT
 from reproof.cluster.tenures import Crowded, Exhausted, Stopped, Tenure
 from reproof.core import telemetry
-from reproof.core.errors import InputError, StageError
+from reproof.core.errors import InputError, LimitError, StageError
 from reproof.search.reports import Report
 
 HEARTBEAT_SECONDS = 0.4
@@ -81,7 +81,8 @@ def _fail(ledger: Ledger, tenure: Tenure, error: Exception) -> Outcome | None:
         if not isinstance(error, OSError):
             _log.exception("job %d of campaign %s failed", lease.index, lease.campaign)
         cause = StageError(tenure.stage, f"{type(error).__name__}: {error}")
-    retryable = cause.stage not in _FINAL_STAGES or not isinstance(error, Failed | StageError | InputError)
+    foreseen = isinstance(error, Failed | StageError | InputError)
+    retryable = not (foreseen and (cause.stage in _FINAL_STAGES or isinstance(cause, LimitError)))
     result = _fitted(report) if report else None
     state = ledger.fail(
         lease,

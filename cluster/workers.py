@@ -15,7 +15,7 @@ from reproof.actors.lane_actor import LaneActor
 from reproof.actors.tenants import Tenant
 from reproof.core import telemetry
 from reproof.core.blobs import chunks
-from reproof.core.errors import StageError
+from reproof.core.errors import LimitError, StageError
 from reproof.core.locks import Lock
 from reproof.core.protocols import SIDES, Batch
 from reproof.core.results import Results
@@ -120,6 +120,8 @@ class Worker:
     def _restart(self, hash_seed: int) -> list[Loaded]:
         try:
             return list(self._get([actor.restart.remote(hash_seed) for actor in self.sides]))
+        except LimitError:
+            raise
         except StageError as error:
             # No code of the user's has run yet, so the node is at fault, and another attempt may do better.
             raise StageError("runner", error.cause) from None

@@ -19,3 +19,7 @@ class StageError(ReproofError):
 
     def __str__(self) -> str:
         return f"{self.stage}: {self.cause}"
+
+
+class LimitError(StageError):
+    """Submitted code passed a limit of its sandbox. Another attempt would end the same way."""

@@ -169,3 +169,16 @@ def test_work_that_no_node_can_run_is_tried_a_few_times_and_then_says_so(ledger,
         ledger.wait("a", campaign, 100)
     status = ledger.job("a", campaign, 0)
     assert (status.state, status.failures) == ("dead", 2) and "no node has the 2 CPUs and 8 GPUs" in status.cause
+
+
+def test_a_job_that_passes_a_limit_of_its_sandbox_is_not_tried_again(ledger, store):
+    floods = """
+        def f(x):
+            for name in range(10**6):
+                open(f"{name}.txt", "w").close()
+    """
+    campaign = submit(ledger, job(floods, budget={"call_seconds": 100}))
+    with dispatching(ledger, store):
+        ledger.wait("a", campaign, 200)
+    status = ledger.job("a", campaign, 0)
+    assert (status.state, status.failures, status.verdict) == ("failed", 1, "incomplete") and "files" in status.cause
