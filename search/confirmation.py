@@ -65,9 +65,9 @@ class Confirmer:
         self.control_repeats = 0
 
     @staticmethod
-    def allowance(repeats: int) -> int:
-        """The most that `confirm` can cost. `control` can cost twice as much."""
-        return PROCESSES * len(SIDES) * (1 + repeats + MAX_CONTROLS)
+    def allowance(repeats: int, witness_kinds: int, break_kinds: int) -> int:
+        """A kind of witness is confirmed up to three times and one of break twice. The control costs as much as two."""
+        return (3 * witness_kinds + 2 * break_kinds + 2) * PROCESSES * len(SIDES) * (1 + repeats + MAX_CONTROLS)
 
     def confirm(self, finding: Observation) -> Repeated:
         """Each side must repeat its own outcome, first alone and then many times among the controls.

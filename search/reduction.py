@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, islice
 
 import numpy as np
@@ -22,9 +22,9 @@ from reproof.search.tallies import Observation, failure_kind
 BATCH = 8
 MOST_PIECES = 32
 """A long list is not cut finer than this in one sweep, so that one sweep cannot take the whole allowance."""
-LANDINGS = 4
+LANDINGS = 6
 """How many go on at once. They share each exchange with the environments."""
-IDLE_ROUNDS = 6
+IDLE_ROUNDS = 10
 LONG_DIGITS = 5
 """A value that keeps so many digits suggests a thin band of witnesses."""
 
@@ -83,7 +83,8 @@ class _Reducer:
     ) -> None:
         self._domain, self._judge, self._pair = search.domain, search.judge, pair
         self._grouped, self._seconds_left = search.spec.options.exhaust, seconds_left
-        self._finding, self._judged = finding, search.judge.judge(finding.row[None], *finding.sides())
+        self._judged = search.judge.judge(finding.row[None], *finding.sides())
+        finding = replace(finding, size=float(self._judged.effect[0]))
         self._kind = self._kind_of(finding, self._judged.old.label[0], self._judged.new.label[0])
         self._least, self._tried = complexity(search.domain, finding.row), set[int]()
         self._rng = np.random.default_rng(search.spec.options.seed)
@@ -245,7 +246,7 @@ class _Reducer:
             judged = self._judge.judge(inputs, old, new)
             for at in np.flatnonzero(judged.findings == self._judged.findings[0]).tolist():
                 sides = old.take([at]), new.take([at])
-                found = Observation(rows[at], *sides, self._finding.strategy, float(judged.effect[at]))
+                found = Observation(rows[at], *sides, before.strategy, float(judged.effect[at]))
                 if self._kind_of(found, judged.old.label[at], judged.new.label[at]) == self._kind:
                     self.largest = found if found.size > self.largest.size else self.largest
                     if (measure := complexity(self._domain, found.row)) < self._least:

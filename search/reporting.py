@@ -28,9 +28,8 @@ Facts = dict[str, EnvironmentFacts]
 
 
 def confirmation_allowance(search: Search) -> int:
-    """A kind of witness is confirmed up to three times and a kind of break twice. The control costs as much as two."""
     kinds = MAX_WITNESS_KINDS if search.spec.options.exhaust else 1
-    return (3 * kinds + 2 * MAX_BREAK_KINDS + 2) * Confirmer.allowance(search.contract.budget.repeats)
+    return Confirmer.allowance(search.contract.budget.repeats, kinds, MAX_BREAK_KINDS)
 
 
 def report_failure(

@@ -105,7 +105,7 @@ def conclude(
                 conclusion.breaks += settle(group, number, 0 if tally.witnesses else 1 / len(tally.breaks))
             except Unsteady:
                 conclusion.unsteady_breaks += 1
-        if not (conclusion.witnesses or conclusion.breaks):
+        if not (conclusion.witnesses or conclusion.breaks or conclusion.unsteady_witnesses):
             announce("control")
             confirmer.control()
     except Unstable as unstable:

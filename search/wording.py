@@ -30,6 +30,8 @@ def counted(number: int, noun: str) -> str:
 
 def _short(value: Any) -> str:
     text = _SHORT.repr(value)
+    if isinstance(value, list) and len(value) > _SHORT.maxlist:
+        return f"{text[:1000]} ({len(value):,} items, whole in --json)"
     return text if len(text) <= 1000 else text[:1000] + " ... (whole in --json)"
 
 
@@ -80,6 +82,8 @@ def _findings(noun: str, cases: tuple[ConfirmedCase, ...]) -> Iterator[Line]:
         yield from _case(case)
         repeats = f"{case.repeats} times on each side, in {len(case.hash_seeds)} fresh processes"
         yield "repeated", f"{repeats}: flake rates above {_percent(case.flake_rate_excluded)} are excluded (95%)"
+        if noun == "witness" and case.role == "simplest" and sum(other.group == case.group for other in cases) == 1:
+            yield "effect", "the search met none that is larger"
 
 
 def _variation(title: str, found: Instability, first: str) -> Iterator[Line]:
@@ -103,7 +107,7 @@ def _coverage(coverage: Coverage) -> Iterator[Line]:
         "tied": coverage.tied,
     }
     yield "inputs", ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == "compared")
-    if coverage.hit_rate_bound is not None:
+    if coverage.hit_rate_bound is not None and not coverage.whole_domain:
         bound = f"fewer than {_percent(coverage.hit_rate_bound)} of such inputs are witnesses (95%)"
         yield "uniform", f"none of {coverage.uniform_compared:,} samples changed, so {bound}"
     elif coverage.uniform_changed:

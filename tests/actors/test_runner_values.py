@@ -21,7 +21,7 @@ TENTH_32 = struct.unpack("f", struct.pack("f", 0.1))[0]
 PLAIN = {
     "[-0.0, float('nan'), float('-inf'), 5e-324]": [-0.0, NAN, -math.inf, 5e-324],
     "[2**63 - 1, -2**63, 2**63, -10**30]": [2**63 - 1, -(2**63), 2**63, -(10**30)],
-    "(True, 1, 1.0, None, 'é\\0\\ud800')": [True, 1, 1.0, None, "é\0\ud800"],
+    "(True, 1, 1.0, None, 'é\\0\\ud800')": [True, 1, 1.0, None, "é\0\\ud800"],
     "[Decimal('0.1'), Decimal('1e30'), Decimal('sNaN'), Decimal('-Inf')]": [Fraction(1, 10), 10**30, NAN, -math.inf],
     "[Fraction(-1, 3), complex(-0.0, float('inf'))]": [Fraction(-1, 3), complex(-0.0, math.inf)],
     "[dt.datetime(2020, 1, 2, 3), dt.date(2020, 1, 2)]": ["2020-01-02T03:00:00", "2020-01-02"],
