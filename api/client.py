@@ -31,7 +31,7 @@ Work = PathLike | JobRequest
 _WAIT_SECONDS = 30
 _LEFT_BEHIND: "dict[Reason, str]" = {
     "secret": "Left behind as secret",
-    "password": "Sent without the passwords in their URLs",
+    "password": "Sent without the passwords in their URLs (REPROOF_SEND_PASSWORDS=true sends them)",
     "ignored": "Left behind as ignored or generated",
 }
 

@@ -184,7 +184,8 @@ class _Choice:
         inputs, named = _read(spec, self.folder, _AsWritten())
         if {path.resolve() for path in named} != _read(spec, self.folder, Bounds())[1]:
             self.problems.append((field, "a path leads through a link to other files; name the real file instead"))
-        self.logins |= inputs.logins
+        if os.environ.get("REPROOF_SEND_PASSWORDS", "").lower() not in ("1", "true"):
+            self.logins |= inputs.logins
         for path in sorted(named):
             if path.is_file():
                 self._add_named(field, path)
@@ -195,7 +196,7 @@ class _Choice:
                 self._sent.update(file for file in inputs.archives(path) if file.is_file())
         lock = [absolute(self.folder / spec.lock)] if spec.lock else []
         for file in (self._path, *lock, *(path for path, _ in inputs.included)):
-            if trees.without_logins(inputs.logins, content := file.read_bytes()) != content:
+            if trees.without_logins(self.logins, content := file.read_bytes()) != content:
                 self._left[file] = "password"
 
     def _add_project(self, folder: Path) -> None:

@@ -13,7 +13,7 @@ from reproof.api.local import is_url
 from reproof.api.models import Campaign, CampaignRequest, CampaignState, Job, JobRequest, JobState
 from reproof.api.packing import Package, package_all
 from reproof.api.refusals import Refused, ServiceError
-from reproof.api.wording import hindrance
+from reproof.api.wording import hindrance, progress_of
 from reproof.cluster.attempts import Progress
 from reproof.cluster.bundles import MANIFEST, Manifest, read_bundle
 from reproof.cluster.handlers import BuildResult
@@ -126,18 +126,17 @@ class RemoteSession:
 
     def _follow(self, campaign: Campaign) -> Iterator[Job]:
         ended: set[int] = set()
-        given, cursor, state = 0, None, None
+        given, cursor = 0, None
         for event in self._client.events(campaign.id):
-            if event.type == "campaign" and event.state != state:
-                state = event.state
-                if text := hindrance(self._client.status(campaign.id)):
+            if event.type == "campaign":
+                if (now := self._client.status(campaign.id)).state == event.state and (text := hindrance(now)):
                     self._notice(text)
             elif event.type == "note" and event.text:
                 self._notice(f"{event.name}: {event.text}")
             elif event.type == "job" and event.job is not None and JobState(event.state or "").ended:
                 ended.add(event.job)
             elif event.job == given and (event.progress or event.state == JobState.RUNNING):
-                self._latest = Progress(event.name or "", **(event.progress or {"stage": "running"}))
+                self._latest = progress_of(event)
                 self._progress(self._latest)
             while ready := next((count for count in range(MAX_PAGE) if given + count not in ended), MAX_PAGE):
                 page = self._client.job_page(campaign.id, cursor, ready)

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from reproof.api.models import Campaign, CampaignState, Event, Job, Quote
+from reproof.cluster.attempts import Progress
 from reproof.search.verdicts import Verdict
 from reproof.search.wording import printable
 
@@ -25,6 +26,12 @@ def hindrance(campaign: Campaign) -> str | None:
     if campaign.cause and not campaign.state.ended:
         return f"Campaign {campaign.id}: {campaign.cause}"
     return None
+
+
+def progress_of(event: Event) -> Progress:
+    """Other kinds of job, and newer servers, may report other things too."""
+    told = event.progress or {}
+    return Progress(event.name or "", told.get("stage", "running"), told.get("evaluations", 0), told.get("budget", 0))
 
 
 def exit_status(campaign: Campaign) -> int:

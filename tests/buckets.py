@@ -21,7 +21,10 @@ def free_ports(count):
 
 @contextmanager
 def s3_server(home):
-    """The process, and the variables with which to reach its bucket `BUCKET`."""
+    """The process, and the variables with which to reach its bucket `BUCKET`.
+
+    For its first 15 seconds, SeaweedFS holds back every write but the first.
+    """
     weed = conda_program(home, "weed", "seaweedfs >=4.18,<5")
     # SeaweedFS derives further ports by adding 10,000, which must still be a port.
     ports = dict(zip(_PORTS, [port for port in free_ports(64) if port < 55_000], strict=False))
@@ -46,9 +49,7 @@ def s3_server(home):
             "s3.localSocket": f"{folder}/s3",
             "s3.port.iceberg": 0,
         }
-        # A new master waits 15 seconds before it makes a second volume.
-        variables = {"HOME": folder, "TMPDIR": folder, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
-        place = {"cwd": folder, "env": variables, "stdout": log, "stderr": log}
+        place = {"cwd": folder, "env": {"HOME": folder, "TMPDIR": folder}, "stdout": log, "stderr": log}
         flags = [f"-{name}={value}" for name, value in options.items()]
         with subprocess.Popen([weed, "-logtostderr", "server", *flags], **place) as process:
             try:

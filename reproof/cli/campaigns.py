@@ -117,8 +117,8 @@ def watch(campaign: Id, as_json: Json = False) -> None:
     with _terminal(as_json) as terminal, open_history(terminal.notice) as history:
         for event in history.events(campaign):
             terminal.event(event)
-            if event.type == "campaign":
-                terminal.notice(wording.hindrance(history.status(campaign)))
+            if event.type == "campaign" and (now := history.status(campaign)).state == event.state:
+                terminal.notice(wording.hindrance(now))
         ended = history.status(campaign)
         if not as_json:
             terminal.say(wording.campaign_block(ended))

@@ -1,7 +1,10 @@
 """Progress on standard error, and results on standard output."""
 
 import json
+import os
 import re
+import signal
+import sys
 import time
 from collections.abc import Callable
 from typing import Self, TypeVar
@@ -13,7 +16,7 @@ from rich.progress import Progress as Bar
 from rich.text import Text
 
 from reproof.api.models import Event
-from reproof.api.wording import event_line
+from reproof.api.wording import event_line, progress_of
 from reproof.cluster.attempts import Progress
 from reproof.search.reports import ReplayResult, SearchResult
 from reproof.search.wording import printable
@@ -34,10 +37,15 @@ _COLOURS = {0: "green", 1: "red", 3: "yellow"}
 LOG_SECONDS = 10
 
 
+class _Output(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
 class Terminal:
     def __init__(self, as_json: bool) -> None:
         self._as_json = as_json
-        self._out, self._err = Console(soft_wrap=True), Console(stderr=True, soft_wrap=True)
+        self._out, self._err = _Output(soft_wrap=True), _Output(stderr=True, soft_wrap=True)
         columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
         self._bar = Bar(
             *columns,
@@ -54,7 +62,11 @@ class Terminal:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is BrokenPipeError:
+            # As after `| head`. Rich and Typer would exit with 1, which reads as a witness.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise SystemExit(128 + signal.SIGPIPE)
         self._pause()
 
     def _pause(self) -> None:
@@ -93,7 +105,7 @@ class Terminal:
 
     def event(self, event: Event) -> None:
         if event.progress and not self._as_json:
-            self.progress(Progress(event.name or "", **event.progress))
+            self.progress(progress_of(event))
         else:
             self.record(event, event_line)
 

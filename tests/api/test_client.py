@@ -126,7 +126,7 @@ def test_run_gives_a_server_s_results_in_order_and_its_bundle_replays(client, wr
 
 
 def test_a_server_finds_what_this_machine_finds_and_the_local_history_shows_it(client, write_contract):
-    contract = write_contract(CHANGED, SHORT)
+    contract = variant(write_contract(CHANGED, SHORT), "both")
     remote = json.loads(reproof.run(contract, seed=5).to_json())
     status, out, _ = command("run", contract, "--seed=5", "--json", REPROOF_URL="")
     [local] = lines(out)
@@ -136,8 +136,12 @@ def test_a_server_finds_what_this_machine_finds_and_the_local_history_shows_it(c
     def here(*arguments):
         return lines(command(*arguments, "--json", REPROOF_URL="")[1])
 
-    jobs = (job for campaign in here("list", "--state=done") for job in here("status", campaign["id"], "--jobs"))
-    assert any(job["result"] == local for job in jobs)
+    jobs = (
+        job
+        for campaign in here("list", "--label=contract=both", "--limit=1")
+        for job in here("status", campaign["id"], "--jobs")
+    )
+    assert [job["result"] for job in jobs] == [local]
 
 
 def test_one_trace_leads_from_the_request_to_the_batch_and_holds_nothing_private(
@@ -245,6 +249,9 @@ def test_a_thousand_jobs_go_in_once_and_are_listed_in_pages(client, write_contra
     assert [each.id for each in client.campaigns(page_size=1)] == [*later[::-1], campaign.id]
     assert [each.id for each in client.campaigns(labels={"size": "large"})] == [campaign.id]
     assert [each.index for each in client.jobs(campaign.id)] == list(range(1000))
+    listing = start("status", campaign.id, "--jobs")
+    listing.stdout.close()
+    assert listing.wait(60) == 128 + signal.SIGPIPE and listing.stderr.read() == ""
     assert lines(command("cancel", campaign.id, "--json")[1])[0]["states"] == {"cancelled": 1000}
 
 

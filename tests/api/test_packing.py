@@ -112,7 +112,7 @@ def test_naming_an_ignored_module_sends_it(repository, send):
     assert set(send(repository({**files, ".gitignore": "made.py"}) / "c.toml")[0]) == {"target.py", "made.py"}
 
 
-def test_a_lock_brings_what_it_names_but_not_its_passwords(repository, send):
+def test_a_lock_brings_what_it_names_but_its_passwords_only_on_request(repository, send, monkeypatch):
     side = 'lock = "locks/main.txt"\nindexes = ["https://me:hunter2@index.invalid/simple"]'
     root = repository(
         {
@@ -134,6 +134,10 @@ def test_a_lock_brings_what_it_names_but_not_its_passwords(repository, send):
     assert sent["locks/base.txt"] == "--extra-index-url https://other.invalid/simple"
     assert '"https://index.invalid/simple"' in package(root / "c.toml").job.contract_text
     assert left == {"c.toml": "password", "locks/base.txt": "password"}
+    monkeypatch.setenv("REPROOF_SEND_PASSWORDS", "true")
+    sent, left = send(root / "c.toml")
+    assert "swordfish" in sent["locks/base.txt"] and "hunter2" in package(root / "c.toml").job.contract_text
+    assert left == {}
 
 
 def test_a_project_goes_without_its_secrets_and_with_its_version_from_git(repository, send):
