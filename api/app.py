@@ -71,7 +71,8 @@ class _Traced:
 
             async def noting(message: Message) -> None:
                 if message["type"] == "http.response.start":
-                    route = getattr(scope.get("route"), "path", None)
+                    # A plain Starlette route does not name itself, and those here have no parameter in their path.
+                    route = getattr(scope.get("route"), "path", scope["path"] if "endpoint" in scope else None)
                     span.rename(f"{scope['method']} {route or ''}".strip())
                     span.set(**{"http.route": route, "http.response.status_code": message["status"]})
                 await send(message)
