@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from os import PathLike
 from typing import Any
 
-from reproof.cluster.attempts import Progress
 from reproof.cluster.handlers import BuildResult
 from reproof.cluster.sessions import Session
 from reproof.core.errors import InputError, StageError
+from reproof.core.progress import Progress
 from reproof.search.contracts.loading import load_all
 from reproof.search.reports import ReplayResult, SearchResult
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from reproof.api.history import LocalHistory
     from reproof.api.local import LocalSession
     from reproof.api.remote import RemoteSession
-    from reproof.cluster.attempts import Progress
+    from reproof.core.progress import Progress
 
 
 def open_session(

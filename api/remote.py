@@ -14,7 +14,6 @@ from reproof.api.models import Campaign, CampaignRequest, CampaignState, Job, Jo
 from reproof.api.packing import Package, package_all
 from reproof.api.refusals import Refused, ServiceError
 from reproof.api.wording import hindrance, progress_of
-from reproof.cluster.attempts import Progress
 from reproof.cluster.bundles import MANIFEST, Manifest, read_bundle
 from reproof.cluster.handlers import BuildResult
 from reproof.cluster.ledger.limits import MAX_PAGE
@@ -23,6 +22,7 @@ from reproof.core.blobs import Blobs
 from reproof.core.digests import PATTERN
 from reproof.core.documents import validate
 from reproof.core.errors import InputError, StageError
+from reproof.core.progress import Progress
 from reproof.search import searches
 from reproof.search.reporting import report_failure
 from reproof.search.reports import ReplayResult, SearchResult

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from reproof.api.models import Campaign, CampaignState, Event, Job, Quote
-from reproof.cluster.attempts import Progress
+from reproof.core.progress import Progress
 from reproof.search.verdicts import Verdict
 from reproof.search.wording import printable
 

@@ -1,6 +1,5 @@
 """One attempt at a search, from its last checkpoint to its result."""
 
-import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from reproof.cluster.tenures import Interruption, Tenure
 from reproof.core import records
 from reproof.core.digests import digest_json
 from reproof.core.errors import StageError
+from reproof.core.progress import Progress
 from reproof.search.coordinator import Coordinator
 from reproof.search.replays import evidence
 from reproof.search.reporting import Facts, report, report_failure
@@ -27,14 +27,6 @@ if TYPE_CHECKING:
 CHECKPOINT_SECONDS, CHECKPOINT_RATE = 2.0, 1 << 20
 # Under a cap, a job draws this far ahead, or as much again as it has used.
 DRAW_EVALUATIONS, DRAW_SECONDS = 2048, 2.0
-
-
-@dataclass(frozen=True)
-class Progress:
-    name: str
-    stage: str
-    evaluations: int = 0
-    budget: int = 0
 
 
 @dataclass
@@ -63,8 +55,9 @@ class Attempt:
         self._next_save = 0.0
 
     def announce(self, stage: str) -> None:
-        self._tenure.stage, contract = stage, self._search.contract
-        self._progress(Progress(contract.name, stage, self._tally.evaluations, contract.budget.evaluations))
+        contract = self._search.contract
+        self._tenure.progress = Progress(contract.name, stage, self._tally.evaluations, contract.budget.evaluations)
+        self._progress(self._tenure.progress)
 
     def failure(self, error: StageError) -> SearchResult:
         return report_failure(self._search, error, self._tally, self._clock.searching, self._facts)
@@ -90,8 +83,7 @@ class Attempt:
 
         def save() -> None:
             data = records.dump(_Checkpoint(environments, self._clock, coordinator.save()))
-            progress = {"stage": tenure.stage, "evaluations": self._tally.evaluations, "budget": budget.evaluations}
-            tenure.save(data, self._cost(self._tally.evaluations), json.dumps(progress))
+            tenure.save(data, self._cost(self._tally.evaluations))
             self._next_save = time.monotonic() + max(CHECKPOINT_SECONDS, len(data) / CHECKPOINT_RATE)
 
         def allow() -> int:

@@ -9,7 +9,7 @@ from typing import Any
 
 from reproof.actors.images import Images
 from reproof.actors.tenants import Tenant
-from reproof.cluster.attempts import Attempt, Progress
+from reproof.cluster.attempts import Attempt
 from reproof.cluster.bundles import Bundle, read_bundle, write_bundle
 from reproof.cluster.jobs import BuildJob, ReplayJob, SearchJob, worker_time
 from reproof.cluster.ledger import Cost
@@ -18,6 +18,7 @@ from reproof.cluster.stores import Store
 from reproof.cluster.tenures import Tenure
 from reproof.core.errors import StageError
 from reproof.core.locks import Lock
+from reproof.core.progress import Progress
 from reproof.search import replays
 from reproof.search.contracts.loading import LoadedContract
 from reproof.search.reporting import report_replay
@@ -89,7 +90,8 @@ def search(job: SearchJob, tenure: Tenure, context: Context) -> Outcome:
 
 
 def build(job: BuildJob, tenure: Tenure, context: Context) -> Outcome:
-    project, tenure.stage = tenure.lease.project, "build"
+    project = tenure.lease.project
+    tenure.enter("build")
     resolve = resolver(*context.load(project, job), job.refresh)
     locks = prepare(context.tenant(project), resolve, tenure.check, build=True)
     return Outcome("built", BuildResult(name=job.name, locks=locks))
@@ -100,11 +102,7 @@ def replay(job: ReplayJob, tenure: Tenure, context: Context) -> Outcome:
     with context.store.local(tenure.lease.project, job.bundle) as path:
         bundle = read_bundle(path, tenant.blobs, job.bundle)
     tenure.afford(tenure.lease.job.worst)
-
-    def announce(stage: str) -> None:
-        tenure.stage = stage
-
-    result, tenure.usage = replay_bundle(bundle, tenant, context.site, tenure.check, announce)
+    result, tenure.usage = replay_bundle(bundle, tenant, context.site, tenure.check, tenure.enter)
     return Outcome({True: "recurs", False: "does_not_recur", None: "incomplete"}[result.recurred], result)
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Self
 
 from reproof.actors.tenants import Tenant
-from reproof.cluster.attempts import Progress
 from reproof.cluster.bundles import read_bundle
 from reproof.cluster.handlers import Context, replay_bundle, resolver
 from reproof.cluster.jobs import MAX_WORKERS, SearchJob, to_ledger
@@ -25,6 +24,7 @@ from reproof.core.documents import validate
 from reproof.core.errors import InputError, StageError
 from reproof.core.home import home
 from reproof.core.locks import Lock
+from reproof.core.progress import Progress
 from reproof.search.contracts.loading import LoadedContract, load_contract
 from reproof.search.contracts.model import Budget
 from reproof.search.reporting import report_failure

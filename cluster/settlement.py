@@ -32,6 +32,8 @@ def heartbeats(ledger: Ledger, tenures: Callable[[], list[Tenure]]) -> Iterator[
                 with suppress(LedgerError):
                     for tenure, state in zip(held, ledger.heartbeat([tenure.lease for tenure in held]), strict=True):
                         tenure.stopped |= state != LeaseState.ALIVE
+                    for tenure in held:
+                        tenure.publish()
 
     thread = threading.Thread(target=beat, name="heartbeat", daemon=True)
     thread.start()
@@ -52,10 +54,10 @@ def work(ledger: Ledger, tenure: Tenure, context: Context) -> Outcome | None:
         except LeaseLost:
             raise
         except Exhausted as exhausted:
-            tenure.note(f"The campaign's cap has no room for this job to reach {exhausted.needs}. Top it up.")
+            tenure.explain(f"The campaign's cap has no room for this job to reach {exhausted.needs}. Top it up.")
             ledger.pause(lease, exhausted.needs, usage=tenure.usage)
         except Crowded:
-            tenure.note("Waiting for a node with room for its two environments.")
+            tenure.explain("Waiting for a node with room for its two environments.")
             ledger.release(lease, usage=tenure.usage, delay=1)
         except Stopped:
             ledger.release(lease, usage=tenure.usage)

@@ -1,7 +1,15 @@
 """The time for which one process holds a job's lease: what it may spend, and whether it must stop."""
 
+import json
+import threading
+import time
+from dataclasses import replace
+
 from reproof.cluster.ledger import Cost, Lease, Ledger
 from reproof.cluster.ledger.limits import MAX_CHECKPOINT_BYTES
+from reproof.core.progress import Progress
+
+PUBLISH_SECONDS = 1.0
 
 
 class Interruption(Exception):
@@ -32,7 +40,17 @@ class Tenure:
         """Cumulative. It is charged when the lease ends."""
         self.stopped = False
         """Any thread may set it."""
-        self.stage = "claimed"
+        self.progress = Progress(lease.job.name, "claimed")
+        self._published: Progress | None = self.progress
+        self._published_at = time.monotonic()
+        self._writing = threading.Lock()
+
+    @property
+    def stage(self) -> str:
+        return self.progress.stage
+
+    def enter(self, stage: str) -> None:
+        self.progress = replace(self.progress, stage=stage)
 
     def check(self) -> None:
         """Every wait calls this several times a second."""
@@ -48,10 +66,23 @@ class Tenure:
         if not self.held.covers(needs):
             raise Exhausted(needs)
 
-    def save(self, data: bytes, usage: Cost, progress: str) -> None:
+    def publish(self) -> None:
+        """Tell watchers how far the job has come. The heartbeat calls this, so a short job costs no write."""
+        with self._writing:
+            # While it waits for a worker, the note of an earlier try says more, and progress would clear that.
+            progress, due = self.progress, time.monotonic() > self._published_at + PUBLISH_SECONDS
+            if due and self._published not in (None, progress) and progress.stage != "start":
+                shown = {"stage": progress.stage, "evaluations": progress.evaluations, "budget": progress.budget}
+                self._ledger.checkpoint(self.lease, None, Cost(), json.dumps(shown))
+                self._published, self._published_at = progress, time.monotonic()
+
+    def save(self, data: bytes, usage: Cost) -> None:
         """A state that is too large is left out. The work since the last one would be repeated, and not charged."""
         self.usage = usage
-        self._ledger.checkpoint(self.lease, data if len(data) <= MAX_CHECKPOINT_BYTES else None, usage, progress)
+        self._ledger.checkpoint(self.lease, data if len(data) <= MAX_CHECKPOINT_BYTES else None, usage)
 
-    def note(self, text: str | None) -> None:
+    def explain(self, text: str) -> None:
+        """Say why the job is about to wait. Nothing is published after this."""
+        with self._writing:
+            self._published = None
         self._ledger.note(self.lease, text)

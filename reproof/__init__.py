@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from reproof.api.client import Client as Client
     from reproof.api.refusals import ServiceError as ServiceError
-    from reproof.cluster.attempts import Progress as Progress
     from reproof.cluster.sessions import Session as Session
     from reproof.core.errors import InputError as InputError
     from reproof.core.errors import ReproofError as ReproofError
     from reproof.core.errors import StageError as StageError
+    from reproof.core.progress import Progress as Progress
     from reproof.functions import replay as replay
     from reproof.functions import run as run
     from reproof.search.reports import ReplayResult as ReplayResult
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "Client": "api.client",
     "InputError": "core.errors",
-    "Progress": "cluster.attempts",
+    "Progress": "core.progress",
     "ReplayResult": "search.reports",
     "ReproofError": "core.errors",
     "SearchResult": "search.reports",

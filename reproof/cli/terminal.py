@@ -17,7 +17,7 @@ from rich.text import Text
 
 from reproof.api.models import Event
 from reproof.api.wording import event_line, progress_of
-from reproof.cluster.attempts import Progress
+from reproof.core.progress import Progress
 from reproof.search.reports import ReplayResult, SearchResult
 from reproof.search.wording import printable
 

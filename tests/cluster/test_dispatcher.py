@@ -122,7 +122,7 @@ def test_a_dispatcher_that_leaves_hands_on_its_work_at_no_cost_in_attempts(ledge
     slow = job("def f(x): time.sleep(0.003); return x", budget={"evaluations": 3000, "seconds": 200})
     campaign = submit(ledger, slow)
     with dispatching(ledger, store):
-        until(lambda: ledger.job("a", campaign, 0).progress)
+        until(lambda: ledger.job("a", campaign, 0).spent.evaluations)
     halted = ledger.job("a", campaign, 0)
     assert (halted.state, halted.failures) == ("queued", 0) and halted.spent.evaluations > 0
     with dispatching(ledger, store):
@@ -133,7 +133,7 @@ def test_a_dispatcher_that_leaves_hands_on_its_work_at_no_cost_in_attempts(ledge
 def test_cancelling_a_hung_target_frees_its_warm_worker_which_is_released_when_idle(ledger, store, monkeypatch):
     hung, after = submit(ledger, job(HANGS, budget={"call_seconds": 250, "seconds": 250})), submit(ledger, job())
     with dispatching(ledger, store):
-        until(lambda: ledger.job("a", hung, 0).progress)
+        until(lambda: '"search"' in (ledger.job("a", hung, 0).progress or ""))
         warm = actors()
         ledger.cancel("a", hung)
         assert ledger.wait("a", hung, 20).state == "cancelled"
