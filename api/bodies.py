@@ -47,9 +47,9 @@ async def _chunks(request: Request, most: int) -> AsyncIterator[bytes]:
 
 async def read(request: Request, most: int) -> bytes:
     """It can be called again."""
-    if not hasattr(request.state, "body"):
-        request.state.body = b"".join([chunk async for chunk in _chunks(request, most)])
-    return bytes(request.state.body)
+    if "reproof.body" not in request.scope:
+        request.scope["reproof.body"] = b"".join([chunk async for chunk in _chunks(request, most)])
+    return bytes(request.scope["reproof.body"])
 
 
 async def save(request: Request, path: Path, most: int) -> None:

@@ -1,5 +1,6 @@
 """uvicorn, as Reproof runs it."""
 
+import gc
 import socket
 import threading
 from contextlib import AbstractContextManager, nullcontext
@@ -45,6 +46,9 @@ def answer(app: ASGIApp, listener: socket.socket, stop: threading.Event) -> None
         server_header=False,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
+    # By default the collector runs every few requests, and now and then walks all that was ever imported.
+    gc.freeze()
+    gc.set_threshold(20_000)
     Server(config).run([listener])
 
 

@@ -63,7 +63,7 @@ def serve(host: str, port: int, *, api: bool = True, dispatch: bool = True, work
             _set_on_signals(stop)
             if listener:
                 _allow_open_files()
-                app = create_app(Service(ledger, store, settings, stop, refusal))
+                app = create_app(Service(ledger, url, store, settings, stop, refusal))
                 address = f"[{host}]" if ":" in host else host
                 print(f"Serving at http://{address}:{listener.getsockname()[1]}")
                 print(f"The admin token is in {token_file}" if token_file else _whose_token(settings), flush=True)

@@ -7,9 +7,10 @@ from typing import TypeVar
 from anyio import CapacityLimiter, to_thread
 from starlette.requests import HTTPConnection
 
-from reproof.api.batching import Batches
 from reproof.api.watching import Watch
 from reproof.cluster.ledger import Ledger, Token
+from reproof.cluster.ledger.pipelines import Pipeline
+from reproof.cluster.repeats import Repeats
 from reproof.cluster.settings import Settings
 from reproof.cluster.stores import Store
 from reproof.cluster.submissions import Intake
@@ -25,12 +26,19 @@ class Service:
     """`refusal` is why no work is accepted, if none is. Setting `stopping` ends waiting calls, streams and fetches."""
 
     def __init__(
-        self, ledger: Ledger, store: Store, settings: Settings, stopping: threading.Event, refusal: str | None = None
+        self,
+        ledger: Ledger,
+        redis_url: str,
+        store: Store,
+        settings: Settings,
+        stopping: threading.Event,
+        refusal: str | None,
     ) -> None:
         self.ledger, self.settings, self.stopping, self.refusal = ledger, settings, stopping, refusal
         self.uploads = Uploads(ledger, store, settings, stopping)
         self.intake = Intake(self.uploads, Trees(store), settings)
-        self.batches = Batches(ledger)
+        self.repeats = Repeats()
+        self.pipeline = Pipeline(ledger, redis_url)
         self.watch = Watch(ledger, settings.max_watchers, stopping)
         self.seen: dict[str, Token] = {}
         """Tokens that were valid when last used, by the digest of their secret. This alone never lets anyone in."""

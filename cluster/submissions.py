@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
-
 from reproof.cluster.archives import inner_name, normal_texts
 from reproof.cluster.campaign_requests import CampaignRequest, JobRequest, SourceRequest
 from reproof.cluster.faults import MAX_FAULTS, Fault, Invalid, within
-from reproof.cluster.jobs import BuildJob, JobSpec, ReplayJob, SearchJob, Tree, from_ledger, to_ledger
+from reproof.cluster.jobs import BuildJob, JobSpec, ReplayJob, SearchJob, Tree, to_ledger
 from reproof.cluster.ledger import Allowance, Job, NotFound, Submission, limits
 from reproof.cluster.profiles import Demands, ProfileBuilder
 from reproof.cluster.settings import Settings, TooLarge
@@ -31,7 +29,6 @@ T = TypeVar("T")
 MAX_COMMITS = 32
 # Source up to this arbitrary size that serves one job travels in that job, and needs no disk.
 _INLINE_CHARACTERS = 16_384
-_REMEMBERED_SEARCHES, _REMEMBERED_CHARACTERS = 1024, 32_768
 
 _FORMS = ("contract", "contract_text", "contract_path")
 _OF_A_CONTRACT = {*_FORMS, "contract_format", "source", "folder"}
@@ -66,59 +63,15 @@ class _Checked:
     demands: Demands
 
 
+@dataclass(frozen=True, slots=True)
 class Intake:
-    """Threads may share an instance."""
-
-    def __init__(self, uploads: Uploads, trees: Trees, settings: Settings) -> None:
-        self.uploads, self.trees, self.settings = uploads, trees, settings
-        self._accepted: dict[tuple[str, str], tuple[Submission, SearchJob]] = {}
+    uploads: Uploads
+    trees: Trees
+    settings: Settings
 
     def prepare(self, project: str, draft: Draft) -> Submission:
         """Raises `Invalid` with the faults of every job, or `TooLarge`. Source is put into the store on the way."""
-        preparation = _Preparation(self, project)
-        submission = preparation.submission(draft)
-        # Files and archives never change, so neither does the outcome of their check. A branch does.
-        if not preparation.commits and (parts := _split(draft)) and len(parts[0]) <= _REMEMBERED_CHARACTERS:
-            job = from_ledger(submission.jobs[0])
-            if isinstance(job, SearchJob) and len(submission.jobs[0].spec) <= _REMEMBERED_CHARACTERS:
-                if len(self._accepted) >= _REMEMBERED_SEARCHES:
-                    self._accepted.clear()
-                self._accepted[project, parts[0]] = submission, job
-        return submission
-
-    def recall(self, project: str, draft: Draft) -> Submission | None:
-        """What `prepare` would return, without any waiting, for a lone search that is like a recent one.
-
-        Its seed, name, labels and priority may differ.
-        """
-        if not (parts := _split(draft)) or not (earlier := self._accepted.get((project, parts[0]))):
-            return None
-        try:
-            asked = CampaignRequest.model_validate(parts[1])
-        except ValidationError:
-            return None
-        submission, job = earlier
-        changes: dict[str, object] = {"options": job.options.model_copy(update={"seed": asked.seed or 0})}
-        if asked.name:
-            changes["contract"] = job.contract.model_copy(update={"name": asked.name})
-        job = job.model_copy(update=changes)
-        jobs = [replace(submission.jobs[0], name=job.name, spec=job.model_dump_json())]
-        return Submission(jobs, asked.labels, asked.priority, submission.cap, profile=submission.profile)
-
-
-def _split(draft: Draft) -> tuple[str, dict[str, object]] | None:
-    """Of a lone job: the text of all that its check, cost and profile depend on, and its other fields."""
-    own = {} if draft.jobs is None else draft.jobs[0] if len(draft.jobs) == 1 else None
-    if not isinstance(draft.campaign, dict) or not isinstance(own, dict):
-        return None
-    parts, light = [dict(draft.campaign), dict(own)], {}
-    for part in parts:
-        for name in ("seed", "name", "labels", "priority"):
-            if part.get(name) is not None and name not in light:
-                light[name], part[name] = part[name], True  # Where it stood still counts.
-            elif part.get(name) is not None:
-                return None
-    return json.dumps([draft.jobs is None, parts]), light
+        return _Preparation(self, project).submission(draft)
 
 
 def _given(request: JobRequest) -> dict[str, Any]:
@@ -140,7 +93,7 @@ class _Preparation:
         self._faults: dict[Fault, None] = {}
         self._users: Counter[str] = Counter()
         self._profile = ProfileBuilder()
-        self.commits = 0
+        self._commits = 0
 
     def submission(self, draft: Draft) -> Submission:
         if draft.jobs is not None and len(draft.jobs) > (most := self._intake.settings.max_jobs):
@@ -249,8 +202,8 @@ class _Preparation:
             if not uploads.has_source(project, request.archive):
                 raise _fault("source.archive", "this project has no such archive; upload it, and give that digest")
             return _Source(Tree(archive=request.archive), json.dumps({"archive": request.archive}))
-        self.commits += 1
-        if self.commits > MAX_COMMITS:
+        self._commits += 1
+        if self._commits > MAX_COMMITS:
             raise TooLarge(f"the jobs name more than {MAX_COMMITS} commits; submit them as several campaigns")
         with within("source.git"):
             archive, url, commit = uploads.add_commit(project, request.git or "", request.revision or "HEAD")

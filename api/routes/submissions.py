@@ -16,7 +16,6 @@ from reproof.api.routes.parameters import Wait
 from reproof.api.routes.watching import rested
 from reproof.cluster.faults import within
 from reproof.cluster.ledger import Idempotency, Role, Submission, limits
-from reproof.cluster.ledger.pipelines import submission_call
 from reproof.core import telemetry
 from reproof.core.digests import digest_bytes
 from reproof.core.documents import validate
@@ -77,8 +76,7 @@ async def submit(request: Request) -> Response:
     secret, project = secret_of(request), caller.project
     with service.watch.place(project, needed=asked.wait > 0):
         if recalled:
-            call = submission_call(caller.ledger, secret, submission, project, service.settings.rate)
-            receipt = await service.batches.submit(call)
+            receipt = await service.pipeline.submit_as(secret, submission, project=project, rate=service.settings.rate)
         else:
             receipt = await to_thread.run_sync(lambda: caller.ledger.submit_as(secret, submission, project=project))
         campaign = await rested(request, caller, receipt.campaign, asked.wait)
@@ -98,10 +96,9 @@ async def _recall(request: Request) -> _Prepared | None:
     with suppress(ReproofError):
         asked = _parameters(request)
         caller = caller.acting_in(asked.project, Role.SUBMITTER)
-        if not (asked.dry_run or service.refusal):
+        if not (asked.dry_run or service.refusal or bodies.is_ndjson(request)):
             body = await bodies.read(request, service.settings.max_body_bytes)
-            draft = bodies.draft_of(body, bodies.is_ndjson(request), 1)
-            if submission := service.intake.recall(caller.project, draft):
+            if submission := service.repeats.recall(caller.project, body):
                 return _Prepared(caller, asked, body, submission)
     return None
 
@@ -117,7 +114,10 @@ async def _prepare(request: Request) -> _Prepared:
 
     def check() -> Submission:
         draft = bodies.draft_of(body, bodies.is_ndjson(request), service.settings.max_jobs)
-        return service.intake.prepare(caller.project, draft)
+        submission = service.intake.prepare(caller.project, draft)
+        if not bodies.is_ndjson(request):
+            service.repeats.remember(caller.project, body, submission)
+        return submission
 
     return _Prepared(caller, asked, body, await service.slowly(caller.project, check))
 

@@ -1,50 +1,63 @@
-"""Many callers' submissions in one round trip, and so in one sync of Redis's file. Each is still a step of its own."""
+"""`Ledger.submit_as` for an event loop. Calls that arrive together share a round trip, and a sync of Redis's file."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+import asyncio
 from typing import Any
 
 import msgspec
-from redis.exceptions import ResponseError
+from redis.asyncio import ConnectionPool
+from redis.exceptions import RedisError
 
-from reproof.cluster.ledger.connection import Connection, _refusal
+from reproof.cluster.ledger.connection import _REPLY_SECONDS, _refusal
 from reproof.cluster.ledger.ledger import Ledger, _hashed
 from reproof.cluster.ledger.models import Rate, Receipt, Submission
 from reproof.cluster.ledger.submissions import worst_case
-from reproof.core.errors import ReproofError
 
+_Command = tuple[Any, ...]
+
+# When more than this wait, only a part goes at once: Redis then works on one part while the loop answers another.
+_SMALLEST_BATCH = 8
 _RECEIPTS = msgspec.msgpack.Decoder(Receipt)
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
-    command: tuple[object, ...]
+class Pipeline:
+    """`url` is the ledger's own. Each call is still an atomic step of its own, and takes effect once."""
 
+    def __init__(self, ledger: Ledger, url: str) -> None:
+        self._patient = ledger._redis
+        pool = ConnectionPool.from_url(url, protocol=2, driver_info=None, socket_timeout=None)
+        self._connection: Any = pool.make_connection()  # type: ignore[no-untyped-call]
+        self._waiting: list[tuple[_Command, asyncio.Future[Any]]] = []
+        self._sending: asyncio.Task[None] | None = None
 
-def submission_call(ledger: Ledger, secret: str, submission: Submission, project: str, rate: Rate | None) -> Call:
-    """What `Ledger.submit_as` would send. Raises InputError for a submission that is past a limit."""
-    arguments = {"submission": submission, "worst": worst_case(submission), "project": project, "rate": rate}
-    return Call(ledger._redis._command("write", "submit", arguments | {"token": _hashed(secret)}))
+    async def submit_as(self, secret: str, submission: Submission, *, project: str, rate: Rate | None) -> Receipt:
+        patient = self._patient
+        arguments = {"submission": submission, "worst": worst_case(submission), "project": project, "rate": rate}
+        command = patient._command("write", "submit", arguments | {"token": _hashed(secret)})
+        self._waiting.append((command, reply := asyncio.get_running_loop().create_future()))
+        if self._sending is None or self._sending.done():
+            self._sending = asyncio.create_task(self._send())
+        # Without a reply, the ledger's own connection sends the same command until Redis is back and has the library.
+        outcome, answer = await reply or await asyncio.to_thread(
+            patient._patiently, lambda: patient._call(command), patient._patience
+        )
+        if outcome != b"ok":
+            raise _refusal(outcome.decode(), msgspec.msgpack.decode(answer))
+        return _RECEIPTS.decode(answer)
 
-
-def submit_together(ledger: Ledger, calls: Sequence[Call]) -> list[Receipt | ReproofError]:
-    """Each call's receipt or refusal. Raises `Unavailable`, after which any of them may have happened."""
-    redis = ledger._redis
-    replies = redis._patiently(lambda: _pipelined(redis, calls), redis._patience)
-    return [
-        _RECEIPTS.decode(answer) if outcome == b"ok" else _refusal(outcome.decode(), msgspec.msgpack.decode(answer))
-        for outcome, answer in replies
-    ]
-
-
-def _pipelined(redis: Connection, calls: Sequence[Call]) -> list[Any]:
-    with suppress(ResponseError), redis._borrowed() as connection:
-        try:
-            connection.send_packed_command(connection.pack_commands([call.command for call in calls]))
-            return [connection.read_response() for _ in calls]
-        except ResponseError:
-            connection.disconnect()  # The other replies are unread.
-            raise
-    # One by one, the library is loaded if Redis lacks it. A call that has taken effect does not do so again.
-    return [redis._call(call.command) for call in calls]
+    async def _send(self) -> None:
+        connection = self._connection
+        while self._waiting:
+            size = max(_SMALLEST_BATCH, len(self._waiting) // 2)
+            batch, self._waiting = self._waiting[:size], self._waiting[size:]
+            replies = []
+            try:
+                async with asyncio.timeout(_REPLY_SECONDS):
+                    await connection.send_packed_command(connection.pack_commands([each for each, _ in batch]))
+                    for _ in batch:
+                        replies.append(await connection.read_response())
+            except (RedisError, OSError):
+                await connection.disconnect(nowait=True)  # Other replies may be unread.
+            finally:
+                for index, (_, reply) in enumerate(batch):
+                    if not reply.cancelled():
+                        reply.set_result(replies[index] if index < len(replies) else None)

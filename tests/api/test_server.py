@@ -73,7 +73,7 @@ def test_a_search_runs_and_its_bundle_replays_in_another_project(test_home, tmp_
         campaign = submit(admin, jobs=[{}, {"kind": "build"}])
         ended = ok(admin.get(f"/v1/campaigns/{campaign['id']}?wait=100"))
         jobs = ok(admin.get(f"/v1/campaigns/{campaign['id']}/jobs"))["items"]
-        assert ended["verdicts"] == {"witness": 1, "built": 1}, jobs
+        assert ended["verdicts"] == {"witness": 1, "built": 1}, "\n".join(job["cause"] or "" for job in jobs)
         bundle, digest = admin.get(jobs[0]["result"]["bundle"]).content, jobs[0]["evidence"]
 
         ok(admin.post("/v1/projects", json={"name": "other"}), 201)
