@@ -4,6 +4,7 @@ import ast
 import inspect
 import math
 from fractions import Fraction
+from functools import cache
 from importlib.resources import files
 from itertools import pairwise
 from string import Template
@@ -48,8 +49,13 @@ def regression_test(search: Search, observations: list[tuple[str, Observation]])
         tolerance=(default.rtol, default.atol),
         keys=ascii({key: None if own.ignore else (own.rtol, own.atol) for key, own in keys.items()}),
         cases="".join(cases),
-        inlined="\n\n".join(inspect.getsource(getattr(runner, name)) for name in _INLINED.split()).rstrip(),
+        inlined=_inlined(),
     )
+
+
+@cache
+def _inlined() -> str:
+    return "\n\n".join(inspect.getsource(getattr(runner, name)) for name in _INLINED.split()).rstrip()
 
 
 def _case(search: Search, seen: Observation) -> str:

@@ -98,7 +98,7 @@ class Worker:
         held = self._get(
             [actor.hold.remote(self.job, tenant, locks[s], search.program(s)) for s, actor in actors.items()]
         )
-        loaded = self._restart(search.contract.hash_seed)
+        loaded = self._restart(search.contract.hash_seed, search.contract.hash_seed)
         self._get(prepared)
         threads = search.contract.resources.threads
         self.load_errors = {side: state.error for side, state in zip(SIDES, loaded, strict=True) if state.error}
@@ -114,12 +114,12 @@ class Worker:
         self.evaluations += old.count + new.count
         return old_results, new_results
 
-    def restart(self, hash_seed: int) -> None:
-        self._restart(hash_seed)
+    def restart(self, hash_seed: int, new_seed: int | None = None) -> None:
+        self._restart(hash_seed, hash_seed if new_seed is None else new_seed)
 
-    def _restart(self, hash_seed: int) -> list[Loaded]:
+    def _restart(self, *seeds: int) -> list[Loaded]:
         try:
-            return list(self._get([actor.restart.remote(hash_seed) for actor in self.sides]))
+            return list(self._get([actor.restart.remote(seed) for actor, seed in zip(self.sides, seeds, strict=True)]))
         except LimitError:
             raise
         except StageError as error:

@@ -17,7 +17,7 @@ from reproof.search.searches import Search
 from reproof.search.tallies import MAX_CONTROLS, Observation, failure_kind
 
 PROCESSES = 3
-"""For a finding. One that is reduced gets as many again, and so does the control where nothing was found."""
+"""On each side, for a finding or for the control. A finding that is reduced gets as many again."""
 LIMITS = (int(Status.TIMED_OUT), int(Status.OUT_OF_MEMORY))
 
 
@@ -83,7 +83,7 @@ class Confirmer:
             rng, own = np.random.default_rng(seed), [recorded.controls]
             others = rng.permutation(recorded.controls).tolist()
             rest = rng.permutation(others[1:] + own * (repeats - 1)).tolist()
-            made += self._run(recorded, own + others[:1] + own * bool(repeats) + rest, seed)
+            made += self._run(recorded, own + others[:1] + own * bool(repeats) + rest, (seed, seed))
         if made < PROCESSES:
             raise Unsteady
         return Repeated(made, seeds)
@@ -94,9 +94,10 @@ class Confirmer:
             recorded = _Recorded(self._search, self._controls, None)
             # As many calls as a finding gets, since some targets go wrong only after a number of them.
             calls = self._search.contract.budget.repeats + MAX_CONTROLS
-            for seed in self._next_seeds(2 * PROCESSES):
-                order = np.random.default_rng(seed).permutation(recorded.controls).tolist()
-                self._run(recorded, list(islice(cycle(order), calls)), seed)
+            # The sides take different hash seeds, which samples twice as many orders for the same processes.
+            for seeds in zip(self._next_seeds(PROCESSES), self._next_seeds(PROCESSES), strict=True):
+                order = np.random.default_rng(seeds).permutation(recorded.controls).tolist()
+                self._run(recorded, list(islice(cycle(order), calls)), seeds)
 
     def observe(self, observations: Sequence[Observation]) -> list[Observation]:
         """What the present processes make of the same inputs."""
@@ -112,28 +113,28 @@ class Confirmer:
     def _next_seeds(self, number: int) -> tuple[int, ...]:
         return tuple(islice(self._hash_seeds, number))
 
-    def _run(self, recorded: _Recorded, order: list[int], seed: int) -> int:
+    def _run(self, recorded: _Recorded, order: list[int], seeds: tuple[int, int]) -> int:
         """Run inputs in a fresh process, and return how often the finding was repeated.
 
         However slow the target, the first runs alone and the next two follow. The rest run as far as time allows.
         """
-        self._pair.restart(seed)
+        self._pair.restart(*seeds)
         deadline, made = time.monotonic() + self._seconds, 0
         for stage, inputs in enumerate((order[:1], order[1:3], order[3:])):
             for part in recorded.batches(np.array(inputs, np.int64)):
                 seconds = deadline - time.monotonic() if stage == 2 else math.inf
                 if seconds > 0:
-                    made += self._repeat(recorded, part, seconds, seed, alone=stage == 0)
+                    made += self._repeat(recorded, part, seconds, seeds, alone=stage == 0)
         return made
 
-    def _repeat(self, recorded: _Recorded, part: Ints, seconds: float, seed: int, alone: bool) -> int:
+    def _repeat(self, recorded: _Recorded, part: Ints, seconds: float, seeds: tuple[int, int], alone: bool) -> int:
         search, finding = self._search, recorded.finding
         inputs, is_finding = recorded.rows[part], part == recorded.controls
         batch = search.domain.batch(inputs)
         again = self._pair.evaluate(batch, batch, seconds)
         matched, unsteady = np.ones(len(part), bool), False
         self.evaluations += sum(int((side.statuses != int(Status.SKIPPED)).sum()) for side in again)
-        for side, column, after in zip(SIDES, recorded.sides, again, strict=True):
+        for side, seed, column, after in zip(SIDES, seeds, recorded.sides, again, strict=True):
             before, ran = column.take(part), after.statuses != int(Status.SKIPPED)
             differs = ran & self._differs(inputs, before, after)
             limited = np.isin(before.statuses, LIMITS) | np.isin(after.statuses, LIMITS)
@@ -149,7 +150,7 @@ class Confirmer:
             lapsed = is_finding & matched & (search.judge.judge(inputs, *again).findings != expected)
             for at in np.flatnonzero(lapsed)[:1]:
                 moved = int(again[0].take([at]).buffers() == finding.old.buffers())
-                raise Unstable(finding, SIDES[moved], again[moved].take([at]), seed, alone)
+                raise Unstable(finding, SIDES[moved], again[moved].take([at]), seeds[moved], alone)
         self.control_repeats += int((matched & ~is_finding).sum())
         return int((matched & is_finding).sum())
 

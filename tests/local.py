@@ -35,8 +35,9 @@ class LocalPair:
         self.threads = ThreadPoolExecutor(2)
         self.restart(search.contract.hash_seed)
 
-    def restart(self, hash_seed):
-        self.loaded = list(self.threads.map(lambda side: side.restart(hash_seed), self.sides))
+    def restart(self, hash_seed, new_seed=None):
+        seeds = hash_seed, hash_seed if new_seed is None else new_seed
+        self.loaded = list(self.threads.map(Environment.restart, self.sides, seeds))
 
     def evaluate(self, old, new, seconds=60):
         return tuple(self.threads.map(lambda side, batch: side.evaluate(batch, seconds), self.sides, (old, new)))
@@ -60,7 +61,7 @@ def play(search, pair, assignment, rounds=1):
 
 
 def search_with(search, pair):
-    coordinator = Coordinator(search.contract.budget.evaluations, search.spec.options.exhaust)
+    coordinator = Coordinator(search.contract.budget.evaluations, search.spec.options.exhaust, alone=search.alone)
     while assignment := coordinator.assign():
         coordinator.tell(play(search, pair, assignment))
     return coordinator.result()

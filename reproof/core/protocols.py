@@ -22,5 +22,5 @@ class Pair(Protocol):
     def evaluate(self, old: Batch, new: Batch, seconds: float) -> tuple[Results, Results]:
         """Run each batch on its side, both at once. Inputs not started within `seconds` come back SKIPPED."""
 
-    def restart(self, hash_seed: int) -> None:
-        """Give both sides a fresh process in a fresh copy of the source."""
+    def restart(self, hash_seed: int, new_seed: int | None = None) -> None:
+        """Give both sides a fresh process in a fresh copy of the source. The new side may have a seed of its own."""

@@ -83,7 +83,7 @@ class Results:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Bytes cross Ray several times faster than small arrays do.
-        return Results.from_buffers, (self.layouts, self.texts, self.buffers())
+        return _from_buffers, (self.layouts, self.texts, self.buffers())
 
     @classmethod
     def skipped(cls, count: int) -> Self:
@@ -205,6 +205,11 @@ class Results:
         """One result as exact Python values, or the message of an evaluation that did not return."""
         start = int(self.starts[row])
         return self.layout(row).build(map(self.cell, range(start, start + int(self.sizes[row]))))
+
+
+def _from_buffers(*pieces: Any) -> Results:
+    # Ray pickles a module's function by name, but a class method with all its code, on every call.
+    return Results.from_buffers(*pieces)
 
 
 def _within(values: Ints, limit: int) -> bool:
