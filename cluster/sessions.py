@@ -49,8 +49,9 @@ class Cancelled(KeyboardInterrupt):
 class Session:
     """Several runs in one session share its Ray, its Redis and its warm actors. Leaving the `with` block stops them.
 
-    It uses the Ray at `address` or `REPROOF_RAY_ADDRESS`, else the one that this process has joined already, else a
-    private one, which starts when it is first needed.
+    It uses the Ray that this process has joined already, else the one at `address` or `REPROOF_RAY_ADDRESS`, else a
+    private one, which starts when it is first needed. Sessions that are open together share it. Each serves one thread
+    at a time.
     """
 
     def __init__(

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, contextmanager
@@ -27,36 +28,83 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-class Site:
-    """The Ray at `address`, else the one that this process has joined already, else a private one.
+class _Connection:
+    """A process can be on one Ray only. So its sites share that, and one pool, until the last of them leaves."""
 
-    A private Ray has room for `workers` however few the cores. Ray is imported only by `connect`.
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._stack = ExitStack()
+        self._pool: Pool | None = None
+        self._users = 0
+        self._private = False
+
+    def private(self, address: str | None) -> bool:
+        """Whether a site that entered now would be on a private Ray."""
+        with self._lock:
+            return not address and (self._private if self._users else not _connected())
+
+    def enter(self, address: str | None, cpus: int) -> "Pool":
+        with self._lock:
+            if self._pool is None:
+                self._private = self.private(address)
+                with ExitStack() as stack:
+                    if not _connected():
+                        stack.enter_context(joined_ray(address) if address else embedded_ray(cpus))
+                    from reproof.cluster.pools import Pool
+
+                    self._pool, self._stack = Pool(), stack.pop_all()
+            elif address and self._private:
+                raise StageError(
+                    "start", f"Ray at {address} cannot be joined; first close the session on a private Ray"
+                )
+            self._users += 1
+            return self._pool
+
+    def leave(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                with self._stack:
+                    pool, self._pool = self._pool, None
+                    # Once its owner has left Ray, any call would start another, with Ray's own defaults.
+                    if pool and not self._private and _connected():
+                        pool.tidy(everything=True)
+
+
+def _connected() -> bool:
+    ray = sys.modules.get("ray")
+    return bool(ray and ray.is_initialized())
+
+
+_CONNECTION = _Connection()
+
+
+class Site:
+    """The Ray that this process has joined already, else the one at `address`, else a private one.
+
+    A private Ray has room for the `workers` of the site that starts it, however few the cores. Ray is imported only by
+    `connect`.
     """
 
     def __init__(self, address: str | None, workers: int) -> None:
-        ray = sys.modules.get("ray")
-        self._joined = bool(ray and ray.is_initialized())
         self._address = address
-        self.embedded = not (address or self._joined)
         self._cpus = max(cores(), 2 * workers)
-        self._stack = ExitStack()
         self._pool: Pool | None = None
 
-    def connect(self) -> "Pool":
-        """The first call changes the working folder and some variables for a moment."""
-        if self._pool is None:
-            if not self._joined:
-                self._stack.enter_context(joined_ray(self._address) if self._address else embedded_ray(self._cpus))
-            from reproof.cluster.pools import Pool
+    @property
+    def embedded(self) -> bool:
+        return _CONNECTION.private(self._address)
 
-            self._pool = Pool()
+    def connect(self) -> "Pool":
+        """Starting a private Ray changes some of this process's variables for a moment."""
+        if self._pool is None:
+            self._pool = _CONNECTION.enter(self._address, self._cpus)
         return self._pool
 
     def close(self) -> None:
-        with self._stack:
-            pool, self._pool = self._pool, None
-            if pool and not self.embedded:
-                pool.tidy(everything=True)
+        pool, self._pool = self._pool, None
+        if pool:
+            _CONNECTION.leave()
 
     def locks(self, tenant: Tenant, resolve: Callable[[Images, str], Lock], check: Check) -> dict[str, Lock]:
         """Each side's lock. A private Ray's actors have no credentials, so for them the images are built here too."""

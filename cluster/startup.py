@@ -8,7 +8,7 @@ import site
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, chdir, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ def private_folder() -> Iterator[tuple[Path, dict[str, str]]]:
     """The folder that Ray must be started in and keeps its files in, and the variables for its own processes."""
     parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= _LONGEST_TEMP else "/tmp"
     folder, scratch = Path(tempfile.mkdtemp(prefix="rp", dir=parent)).resolve(), tempfile.mkdtemp(prefix="reproof-")
-    with swept(str(folder), scratch):
+    with swept(str(folder), scratch), ExitStack() as afterwards:
         # Without this file in its home, a head node asks cloud metadata addresses where it is running.
         (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         (folder / "token").write_text(secrets.token_hex(32))
@@ -58,18 +58,19 @@ def private_folder() -> Iterator[tuple[Path, dict[str, str]]]:
             "PYTHONUSERBASE": site.getuserbase(),
         }
         with variables({**QUIET, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(folder / "token")}):
-            _reload_ray_settings()
+            _reload_ray_settings(afterwards)
             # At Ray's usual low priority, any other busy program would starve a target into its time limit.
             yield folder, {**own, **_LEAN, "RAY_worker_niceness": "0"}
 
 
-def _reload_ray_settings() -> None:
-    """Ray reads these once, and this process may have imported or started it before."""
+def _reload_ray_settings(afterwards: ExitStack) -> None:
+    """Ray reads these once. This process may have started it before, and may start another with its own token."""
     from ray._private import ray_constants
     from ray._private.authentication_test_utils import reset_auth_token_state
 
     ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = ray_constants.ENABLE_RAY_CLUSTER = False
     reset_auth_token_state()
+    afterwards.callback(reset_auth_token_state)
 
 
 def _without_services() -> AbstractContextManager[object]:
@@ -83,6 +84,26 @@ def _without_services() -> AbstractContextManager[object]:
 
     nothing = mock.Mock()
     return mock.patch.multiple(Node, start_monitor=nothing, start_api_server=nothing, start_log_monitor=nothing)
+
+
+@contextmanager
+def _started_in(folder: Path) -> Iterator[None]:
+    """Ray's processes work in the folder. This one does not go there, since its other threads use relative paths."""
+    from unittest import mock
+
+    from ray._private import services, utils
+
+    start: Any = services.ConsolePopen
+    with ExitStack() as patches:
+        patches.enter_context(
+            mock.patch.object(
+                services, "ConsolePopen", lambda *given, **named: start(*given, **named | {"cwd": folder})
+            )
+        )
+        if threading.current_thread() is not threading.main_thread():
+            # Linux would kill them when this thread ends, not when the process does. The janitor sees to the latter.
+            patches.enter_context(mock.patch.object(utils, "set_kill_on_parent_death_linux", lambda: None))
+        yield
 
 
 @contextmanager
@@ -114,8 +135,9 @@ def _connect(stack: ExitStack, **options: Any) -> None:
 @contextmanager
 def embedded_ray(cpus: int) -> Iterator[None]:
     with private_folder() as (folder, own), ExitStack() as stack:
-        # Ray also puts the working folder on its workers' import path, where a user's numpy.py would do harm.
-        with variables(own), chdir(folder), _without_services():
+        from ray.job_config import JobConfig
+
+        with variables(own), _started_in(folder), _without_services():
             _connect(
                 stack,
                 address="local",
@@ -123,6 +145,8 @@ def embedded_ray(cpus: int) -> Iterator[None]:
                 include_dashboard=False,
                 object_store_memory=1 << 30,
                 _temp_dir=str(folder),
+                # Any other job has the working folder on its workers' import path, where a user's numpy.py does harm.
+                job_config=JobConfig(_client_job=True),
             )
         yield
 

@@ -135,3 +135,25 @@ def test_two_commands_at_once_both_work_and_an_interrupted_one_resumes(tmp_path,
         resumed = json.loads(session.run(arguments[1]).to_json())
     assert next(progress for progress in seen if progress.stage == "search").evaluations > 0
     assert resumed["coverage"] == json.loads(whole.out)["coverage"]
+
+
+SESSIONS_TOGETHER = """
+import os, threading, reproof
+
+def run(session):
+    print(session.run("contract.toml", evaluations=40).verdict, flush=True)
+
+os.chdir = None  # Another thread may be about to open a relative path.
+with reproof.Session() as first, reproof.Session() as second:
+    threads = [threading.Thread(target=run, args=(session,)) for session in (first, second)]
+    [thread.start() for thread in threads]
+    [thread.join() for thread in threads]
+    run(reproof)
+"""
+
+
+def test_sessions_share_a_ray_that_outlives_the_thread_which_started_it(tmp_path, write_contract):
+    write_contract("def f(x): return x", X)
+    command = [sys.executable, "-c", SESSIONS_TOGETHER]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout.split()) == (0, ["no_witness"] * 3), done.stderr
