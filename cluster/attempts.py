@@ -77,7 +77,8 @@ class Attempt:
         saved = records.load(tenure.lease.checkpoint, _Checkpoint) if tenure.lease.checkpoint else None
         saved = saved if saved and saved.environments == environments else None
         exhaust = search.spec.options.exhaust
-        coordinator = Coordinator(budget.evaluations, exhaust, saved.coordinator if saved else None, bool(errors))
+        state = saved.coordinator if saved else None
+        coordinator = Coordinator(budget.evaluations, exhaust, state, bool(errors), search.alone)
         self._tally, self._clock = coordinator.tally, saved.clock if saved else Clock()
         self._next_save = time.monotonic() + CHECKPOINT_SECONDS
 

@@ -1,4 +1,4 @@
-"""How a budget is cut into rounds and lanes. It follows from the budget alone, never from timing or the cluster."""
+"""How a budget is cut into rounds and lanes. It follows from the contract alone, never from timing or the cluster."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,9 @@ class Round:
 
 
 class Schedule:
-    def __init__(self, evaluations: int) -> None:
+    def __init__(self, evaluations: int, alone: int = 0) -> None:
+        """The first lane has at least the first `alone` evaluations to itself."""
+        self._alone = max(alone, EARLY_EVALUATIONS)
         self.evaluations = evaluations - evaluations % 2
         self._fewest = FEWEST_LANES if evaluations > 8 * EARLY_EVALUATIONS else 1
         self._largest = min(max(evaluations // (self._fewest * ROUNDS_PER_LANE), 4 * FIRST_BATCH), LARGEST_BATCH)
@@ -36,8 +38,8 @@ class Schedule:
             early = spent < EARLY_EVALUATIONS
             if len(self._rounds) >= SMALL_ROUNDS:
                 self._size = min(self._size * (1.03 if early else 1.2), self._largest)
-            lanes = 1 if early else min(max(spent // (SMALL_ROUNDS * LARGEST_BATCH), self._fewest), MOST_LANES)
-            self._rounds.append(Round(lanes, int(self._size) // 2 * 2, spent))
+            lanes = min(max(spent // (SMALL_ROUNDS * LARGEST_BATCH), self._fewest), MOST_LANES)
+            self._rounds.append(Round(1 if spent < self._alone else lanes, int(self._size) // 2 * 2, spent))
         return self._rounds[number]
 
     def lanes(self, number: int) -> int:

@@ -18,6 +18,7 @@ from reproof.search.domains.domain import Domain
 from reproof.search.outcomes.expressions import Expression
 from reproof.search.outcomes.judge import Judge
 from reproof.search.strategies import DEFAULT, MIXES
+from reproof.search.strategies.given import ENUMERATION_COST, Enumeration
 from reproof.search.strategies.hints import Hints, harvest
 from reproof.search.strategies.protocol import Setting, Strategy
 
@@ -74,6 +75,11 @@ class Search:
             self.contract.budget.evaluations,
         )
         return [(make(setting), share) for make, share in MIXES[self.spec.options.strategy]]
+
+    @property
+    def alone(self) -> int:
+        """The evaluations that the first lane needs for itself, to try all of a domain that is small enough."""
+        return ENUMERATION_COST * sum(each.total for each, _ in self.strategies if isinstance(each, Enumeration))
 
     def program(self, side: str) -> Program:
         contract = self.contract

@@ -10,6 +10,8 @@ from reproof.core.arrays import Ints
 from reproof.search.strategies.protocol import Proposal, Seen, Setting
 
 MAX_ENUMERATED = 500_000
+ENUMERATION_COST = 3
+"""For each input: its two evaluations, and what the other strategies spend meanwhile."""
 
 
 @dataclass
@@ -59,8 +61,7 @@ class Enumeration(_Listed):
         if bits < 32 and not any(block.scalar.extras for block in domain.variable):
             self._radixes = domain.last - domain.first + 1
             total = int(self._radixes.prod())
-            # Two evaluations each, within this strategy's share of the budget.
-            self.total = total if total <= min(MAX_ENUMERATED, setting.evaluations // 3) else 0
+            self.total = total if total <= min(MAX_ENUMERATED, setting.evaluations // ENUMERATION_COST) else 0
         # Steps of about the golden ratio spread the early inputs over the domain.
         self._stride = int(self.total * 0.618) + 1
         while self.total and math.gcd(self._stride, self.total) > 1:

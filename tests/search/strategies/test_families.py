@@ -87,3 +87,10 @@ def test_a_small_domain_is_tried_whole(write_contract):
     assert whole.ending == Ending.DOMAIN and whole.tally.evaluations < 1000
     lone = write_contract("def f(a, b): return NEW and a * 100 + b == 2295", inputs)
     assert searched(lone, "mixed").ending == Ending.WITNESS
+
+
+def test_a_budget_that_is_shared_between_lanes_still_covers_a_small_domain(write_contract):
+    path = write_contract("def f(n): return n", '[inputs]\nn = { type = "int", min = 1, max = 13000 }')
+    search, images = load(path, 39_000)
+    with LocalPair(search, images) as pair:
+        assert search_with(search, pair).ending == Ending.DOMAIN
