@@ -99,7 +99,9 @@ class Environment:
                 return Results.skipped(batch.count)
             request = runner.pack_frame({"count": batch.count, "seconds": seconds}, batch.buffers)
             # Just before the time is up, the runner may still begin to load the target again, and then call it.
-            longest = max(seconds, 0) + self._program.load_seconds + self._program.call_seconds
+            # Even a batch with no time limit needs that at most twice for each input: for `valid`, and the target.
+            slowest = self._program.load_seconds + self._program.call_seconds
+            longest = min(max(seconds, 0), 2 * batch.count * slowest) + slowest
             with Answer(child, request, longest) as frames:
                 while left:
                     header, buffers = frames.frame()

@@ -35,6 +35,11 @@ class Settings(BaseSettings):
     max_unpacked_bytes: Size = ByteSize(512 << 20)
     max_files: Annotated[int, Field(ge=1)] = 20_000
     max_jobs: Annotated[int, Field(ge=1, le=limits.MAX_JOBS)] = 20_000
+    # These four bound how long a job can hold its worker beyond what it reserved.
+    max_call_seconds: Seconds = 120
+    max_load_seconds: Seconds = 600
+    max_repeats: Annotated[int, Field(ge=1)] = 10_000
+    max_reduction: Annotated[int, Field(ge=0)] = 100_000
     max_watchers: Annotated[int, Field(ge=1)] = 500
     """Waiting calls and event streams of one project, in one process."""
     rate_per_second: Annotated[float, Field(ge=0.001, le=10**6)] = 500

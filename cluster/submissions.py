@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -18,15 +18,18 @@ from reproof.cluster.settings import Settings, TooLarge
 from reproof.cluster.trees import Trees, check, temporary_root
 from reproof.cluster.uploads import Uploads
 from reproof.core.digests import digest_bytes, digest_json
-from reproof.core.documents import MAX_BYTES, parse_document, read_document, validate
+from reproof.core.documents import MAX_BYTES, Problem, parse_document, read_document, refuse, validate
 from reproof.core.errors import InputError
 from reproof.search.contracts.loading import contract_of
 from reproof.search.contracts.model import Budget, Contract
 from reproof.search.searches import Options
+from reproof.search.tallies import MAX_BREAK_KINDS, MAX_CONTROLS, MAX_WITNESS_KINDS
 
 T = TypeVar("T")
 
 MAX_COMMITS = 32
+# A search records at most two findings of a kind. A replay's time grows with their number, but not its reservation.
+MAX_OBSERVATIONS = 2 * (MAX_WITNESS_KINDS + MAX_BREAK_KINDS) + MAX_CONTROLS
 # Source up to this arbitrary size that serves one job travels in that job, and needs no disk.
 _INLINE_CHARACTERS = 16_384
 
@@ -217,7 +220,9 @@ class _Preparation:
                 if len(written) > MAX_BYTES:
                     raise InputError(f"it is larger than {MAX_BYTES >> 20} MiB; move bulk into data files")
                 written = parse_document(written.removeprefix("\ufeff"), language, form)
-            check(contract := contract_of(written, form), root, folder)
+            contract = contract_of(written, form)
+            refuse(form, _excesses(contract.budget, self._intake.settings))
+            check(contract, root, folder)
         return _Checked(contract, Demands.of(contract))
 
     def _root(self, tree: Tree) -> AbstractContextManager[Path]:
@@ -235,8 +240,11 @@ class _Preparation:
         try:
             with within("bundle"):
                 bundle = self._intake.uploads.bundle(self._project, digest)
+                refuse("bundle", _excesses(bundle.search.contract.budget, self._intake.settings))
         except NotFound as error:
             raise _fault("bundle", str(error)) from None
+        if len(bundle.observations) > MAX_OBSERVATIONS:
+            raise _fault("bundle", "it holds more observations than a search records; give the one that a search wrote")
         contract = bundle.search.contract
         locks = (
             json.dumps({"python": lock.python, "packages": lock.requirements().splitlines(), "lock": lock.digest})
@@ -262,6 +270,13 @@ class _Preparation:
             text = value.model_dump_json() if isinstance(value, SourceRequest) else json.dumps(value)
             self._digests[id(value)] = value, digest_bytes(text.encode())
         return self._digests[id(value)][1]
+
+
+def _excesses(budget: Budget, settings: Settings) -> Iterator[Problem]:
+    for name in ("call_seconds", "load_seconds", "repeats", "reduction"):
+        if getattr(budget, name) > (most := getattr(settings, f"max_{name}")):
+            fix = f"lower it, or ask the administrator to raise REPROOF_MAX_{name.upper()}"
+            yield f"budget.{name}", f"this server allows at most {most:,.15g}; {fix}"
 
 
 def _read(root: Path, name: str) -> object:

@@ -114,11 +114,12 @@ def test_the_runner_still_names_the_input_that_crashes_hangs_or_swells(evaluate)
     assert results.statuses.tolist() == expected
 
 
-def test_a_runner_that_stops_answering_is_ended_on_time(evaluate, monkeypatch):
+@pytest.mark.parametrize(("seconds", "limit"), [(0.1, 2), (float("inf"), 5)])
+def test_a_runner_that_stops_answering_is_ended_on_time(evaluate, monkeypatch, seconds, limit):
     monkeypatch.setattr(answers, "_SPARE_SECONDS", 0)
     code = "import signal\ndef f(n): os.kill(os.getppid(), signal.SIGSTOP)"
-    with pytest.raises(StageError, match="ran past its limit of 2 s"):
-        evaluate(code, [0], "[budget]\ncall_seconds = 0.1\nload_seconds = 1.5", seconds=0.1)
+    with pytest.raises(StageError, match=f"ran past its limit of {limit} s"):
+        evaluate(code, [0], "[budget]\ncall_seconds = 0.1\nload_seconds = 1.5", seconds=seconds)
 
 
 def test_an_answer_past_the_limit_is_not_read(evaluate, monkeypatch):
