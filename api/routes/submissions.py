@@ -15,7 +15,7 @@ from reproof.api.problems import Refused
 from reproof.api.routes.parameters import Wait
 from reproof.api.routes.watching import rested
 from reproof.cluster.faults import within
-from reproof.cluster.ledger import Idempotency, Role, Submission, limits
+from reproof.cluster.ledger import Idempotency, Receipt, Role, Submission, limits
 from reproof.core import telemetry
 from reproof.core.digests import digest_bytes
 from reproof.core.documents import validate
@@ -42,8 +42,9 @@ class _Parameters(Model):
 class _Prepared:
     caller: Caller
     asked: _Parameters
-    body: bytes
-    submission: Submission
+    idempotency: Idempotency | None
+    outcome: Submission | Receipt
+    """What to enqueue, or the campaign that the key made earlier."""
 
 
 _LINES = 'A JobRequest on each line. The first line may be {"campaign": a CampaignRequest without jobs}.'
@@ -66,19 +67,21 @@ async def submit(request: Request) -> Response:
     """Reserve budget for the jobs and enqueue them: all, or none."""
     recalled = await _recall(request)
     prepared = recalled or await _prepare(request)
-    caller, asked, service = prepared.caller, prepared.asked, prepared.caller.service
-    if asked.dry_run:
-        quote = await to_thread.run_sync(caller.ledger.quote, caller.project, prepared.submission)
-        return _json(Quote.of(quote, len(prepared.submission.jobs)), 200)
+    caller, asked, service, outcome = prepared.caller, prepared.asked, prepared.caller.service, prepared.outcome
+    if asked.dry_run and isinstance(outcome, Submission):
+        quote = await to_thread.run_sync(caller.ledger.quote, caller.project, outcome)
+        return _json(Quote.of(quote, len(outcome.jobs)), 200)
 
-    idempotency = Idempotency(asked.key, digest_bytes(prepared.body)) if asked.key else None
-    submission = replace(prepared.submission, idempotency=idempotency, trace=telemetry.carrier())
     secret, project = secret_of(request), caller.project
-    with service.watch.place(project, needed=asked.wait > 0):
+
+    async def enqueue(submission: Submission) -> Receipt:
+        submission = replace(submission, idempotency=prepared.idempotency, trace=telemetry.carrier())
         if recalled:
-            receipt = await service.pipeline.submit_as(secret, submission, project=project, rate=service.settings.rate)
-        else:
-            receipt = await to_thread.run_sync(lambda: caller.ledger.submit_as(secret, submission, project=project))
+            return await service.pipeline.submit_as(secret, submission, project=project, rate=service.settings.rate)
+        return await to_thread.run_sync(lambda: caller.ledger.submit_as(secret, submission, project=project))
+
+    with service.watch.place(project, needed=asked.wait > 0):
+        receipt = outcome if isinstance(outcome, Receipt) else await enqueue(outcome)
         campaign = await rested(request, caller, receipt.campaign, asked.wait)
     location = f"/v1/campaigns/{campaign.id}" + (f"?project={project}" if asked.project else "")
     return _json(Campaign.of(campaign), 201 if receipt.created else 200, {"Location": location})
@@ -99,7 +102,7 @@ async def _recall(request: Request) -> _Prepared | None:
         if not (asked.dry_run or service.refusal or bodies.is_ndjson(request)):
             body = await bodies.read(request, service.settings.max_body_bytes)
             if submission := service.repeats.recall(caller.project, body):
-                return _Prepared(caller, asked, body, submission)
+                return _Prepared(caller, asked, _idempotency(asked, body), submission)
     return None
 
 
@@ -111,6 +114,10 @@ async def _prepare(request: Request) -> _Prepared:
         raise Refused(403, "no-isolation", f"this server accepts no work, since {service.refusal}")
     await caller.require_project()
     body = await bodies.read(request, service.settings.max_body_bytes)
+    # Before the check, which fetches repositories: a branch may be gone by the time that a request is repeated.
+    idempotency = _idempotency(asked, body)
+    if idempotency and (earlier := await to_thread.run_sync(caller.ledger.earlier, caller.project, idempotency)):
+        return _Prepared(caller, asked, idempotency, earlier)
 
     def check() -> Submission:
         draft = bodies.draft_of(body, bodies.is_ndjson(request), service.settings.max_jobs)
@@ -119,7 +126,11 @@ async def _prepare(request: Request) -> _Prepared:
             service.repeats.remember(caller.project, body, submission)
         return submission
 
-    return _Prepared(caller, asked, body, await service.slowly(caller.project, check))
+    return _Prepared(caller, asked, idempotency, await service.slowly(caller.project, check))
+
+
+def _idempotency(asked: _Parameters, body: bytes) -> Idempotency | None:
+    return Idempotency(asked.key, digest_bytes(body)) if asked.key and not asked.dry_run else None
 
 
 def _parameters(request: Request) -> _Parameters:

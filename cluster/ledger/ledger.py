@@ -18,6 +18,7 @@ from reproof.cluster.ledger.models import (
     Charge,
     Depth,
     Events,
+    Idempotency,
     JobState,
     JobStatus,
     Lease,
@@ -135,6 +136,10 @@ class Ledger:
         reservation and waits in `awaiting_approval`.
         """
         return self._submit(submission, project=project, submitter=submitter)
+
+    def earlier(self, project: str, idempotency: Idempotency) -> Receipt | None:
+        """What `submit` would give or raise for this key, or None if the project has not used it. Changes nothing."""
+        return next(iter(self._redis.read("earlier", list[Receipt], project=project, idempotency=idempotency)), None)
 
     def submit_as(
         self, secret: str, submission: Submission, *, project: str | None = None, rate: Rate | None = None

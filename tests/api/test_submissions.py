@@ -1,5 +1,6 @@
 import json
 import math
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -198,6 +199,29 @@ def test_a_branch_is_fixed_to_its_commit_at_each_submission(api, new_team):
         commit = api.git.commit("branches", {"c.toml": TOML, "target.py": text})
         approval = ok(team.viewer.get(f"/v1/approvals/{submit(team.submitter, body)['profile']}"))
         assert approval["profile"]["sources"] == [{"git": url, "commit": commit}]
+
+
+def test_a_repeated_key_gives_its_campaign_though_the_repository_is_gone(api, team):
+    api.git.commit("brief", {"c.toml": TOML, "target.py": TARGET})
+    body = {"contract_path": "c.toml", "source": {"git": f"http://{api.git.host}/brief", "revision": "main"}}
+
+    def send(key, **fields):
+        return team.submitter.post("/v1/campaigns", json=body | fields, headers={"Idempotency-Key": key})
+
+    first = ok(send("once"), 201)
+    shutil.rmtree(api.git.folder / "brief")
+    assert ok(send("once"))["id"] == first["id"]
+    refused(send("once", seed=1), 409, "key-reused")
+    assert faults(send("another")) == [(None, None, "source.git")]
+
+
+def test_a_budget_that_could_hold_a_worker_unpaid_is_refused_by_field(team):
+    most = {"call_seconds": 120, "load_seconds": 600, "repeats": 10_000, "reduction": 100_000}
+    budgets = [most, *({name: value + 1} for name, value in most.items())]
+    jobs = [{"contract": CONTRACT | {"budget": budget}} for budget in budgets]
+    response = team.submitter.post("/v1/campaigns", json={"source": SOURCE, "jobs": jobs})
+    assert faults(response) == [(job, None, f"contract.budget.{name}") for job, name in enumerate(most, 1)]
+    assert "at most 10,000; lower it, or ask the administrator to raise REPROOF_MAX_REPEATS" in response.text
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,20 @@ function reads.quote(given)
   }
 end
 
+local function made_earlier(project, idempotency)
+  local earlier = store.peek(key('project', project, 'idempotency'), idempotency.key)
+  if not earlier then return nil end
+  if earlier.body_digest ~= idempotency.body_digest then
+    refuse('KeyReused', 'this idempotency key made campaign ' .. earlier.campaign
+      .. ' from another body; send that body, or use a new key')
+  end
+  return { campaign = campaigns.load(earlier.campaign), created = false }
+end
+
+function reads.earlier(given)
+  return { made_earlier(given.project, given.idempotency) }
+end
+
 local function add_jobs(campaign, submitted)
   local hash, dependents = key('campaign', campaign.id), {}
   for position, given in ipairs(submitted) do
@@ -40,14 +54,8 @@ function writes.submit(given)
   if given.token then given.project, given.submitter = tokens.submitter(given) end
   local project, submission = projects.find(given.project), given.submission
   local idempotency, used_keys = submission.idempotency, key('project', project.name, 'idempotency')
-  local earlier = idempotency and store.peek(used_keys, idempotency.key)
-  if earlier then
-    if earlier.body_digest ~= idempotency.body_digest then
-      refuse('KeyReused', 'this idempotency key made campaign ' .. earlier.campaign
-        .. ' from another body; send that body, or use a new key')
-    end
-    return { campaign = campaigns.load(earlier.campaign), created = false }
-  end
+  local earlier = idempotency and made_earlier(project.name, idempotency)
+  if earlier then return earlier end
   local profile = submission.profile and submission.profile.digest
   local needs_approval = approvals.needed(project, profile)
   if needs_approval and not profile then
