@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from reproof.api.packing import Package, Reason, Tree
 
 T = TypeVar("T")
+_EXACT = {"non_finite": "constants"}
 PathLike = str | os.PathLike[str]
 Work = PathLike | JobRequest
 """A contract's file, which is packed and uploaded, or a job as the server takes it."""
@@ -162,10 +163,10 @@ class Client:
     def jobs(self, campaign: str, *, state: JobState | None = None, verdict: str | None = None) -> Iterator[models.Job]:
         """The jobs that match, with their results, in the order of submission."""
         path = _path("campaigns", campaign, "jobs")
-        return self._listing(Page[models.Job], path, **self._scope, state=state, verdict=verdict)
+        return self._listing(Page[models.Job], path, **self._scope, **_EXACT, state=state, verdict=verdict)
 
     def job_page(self, campaign: str, cursor: str | None, limit: int) -> Page[models.Job]:
-        query = self._scope | {"cursor": cursor, "limit": limit}
+        query = self._scope | _EXACT | {"cursor": cursor, "limit": limit}
         return self.transport.call(Page[models.Job], "GET", _path("campaigns", campaign, "jobs"), query=query)
 
     def junit(self, campaign: str) -> str:

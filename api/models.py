@@ -73,7 +73,7 @@ class Rejection(Model):
 class Reply(BaseModel):
     """Unknown keys are ignored, so that a client can read a newer server."""
 
-    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True, ser_json_inf_nan="strings")
 
 
 def _time(seconds: float) -> datetime:

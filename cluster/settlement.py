@@ -99,8 +99,11 @@ def _fail(ledger: Ledger, tenure: Tenure, error: Exception) -> Outcome | None:
 
 
 def _fitted(report: Report) -> str:
-    """The report as JSON. If the ledger would refuse its size, long values are left to the bundle."""
-    if len(text := report.to_json()) <= MAX_DOCUMENT:
+    """The report as JSON, in which NaN and the infinities stay numbers, since a result may be the text "NaN".
+
+    If the ledger would refuse its size, long values are left to the bundle.
+    """
+    if len(text := json.dumps(report.model_dump())) <= MAX_DOCUMENT:
         return text
     longest = MAX_DOCUMENT // 256
 

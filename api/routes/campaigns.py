@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from anyio import to_thread
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
 
 from reproof.api import bodies
 from reproof.api.callers import Submitter, Viewer
@@ -51,7 +52,11 @@ async def list_jobs(
     cursor: Cursor = None,
     limit: PageSize = 50,
     format: Annotated[Literal["json", "ndjson", "junit"] | None, Query(description="By default, by Accept.")] = None,
-) -> Response | Page[Job]:
+    non_finite: Annotated[
+        Literal["strings", "constants"],
+        Query(description="How NaN and the infinities are written. `constants` is exact, but is not strict JSON."),
+    ] = "strings",
+) -> Response:
     """In the order of submission. JSON gives a page; NDJSON and JUnit give every job."""
     accepted, base = request.headers.get("accept", ""), request.base_url
     format = format or ("ndjson" if "ndjson" in accepted else "junit" if accepted.startswith(_XML) else "json")
@@ -68,14 +73,17 @@ async def list_jobs(
         while current.cursor is not None:
             yield (current := page(current.cursor, _STREAMED_PAGE)).items
 
+    def written(reply: Job | Page[Job]) -> bytes:
+        return to_json(reply.model_dump(), inf_nan_mode=non_finite)
+
     first = await to_thread.run_sync(page, cursor, limit if format == "json" else _STREAMED_PAGE)
     if format == "ndjson":
-        lines = ("".join(f"{job.model_dump_json()}\n" for job in jobs) for jobs in pages(first))
+        lines = (b"".join(written(job) + b"\n" for job in jobs) for jobs in pages(first))
         return StreamingResponse(lines, media_type=bodies.NDJSON)
     if format == "junit":
         report = await caller.service.slowly(caller.project, lambda: junit(id, chain.from_iterable(pages(first))))
         return Response(report, media_type=_XML)
-    return first
+    return Response(await to_thread.run_sync(written, first), media_type="application/json")
 
 
 @router.post("/{id}/cancel")

@@ -1,6 +1,5 @@
 """Progress on standard error, and results on standard output."""
 
-import json
 import os
 import re
 import signal
@@ -99,7 +98,7 @@ class Terminal:
 
     def record(self, record: R, words: Callable[[R], str]) -> None:
         if self._as_json:
-            print(json.dumps(record.model_dump(mode="json")), flush=True)
+            print(record.model_dump_json(), flush=True)
         else:
             self.say(words(record))
 

@@ -1,4 +1,5 @@
 import json
+import math
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -52,6 +53,14 @@ def test_results_come_as_counts_json_and_junit_and_failed_jobs_can_be_retried(ap
 
     assert ok(team.submitter.post(f"{url}/retry"))["states"] == {"done": 3, "queued": 1}
     refused(team.submitter.post(f"{url}/retry"), 409, "conflict")
+
+
+def test_numbers_that_json_lacks_are_text_unless_they_are_asked_for(api, team):
+    url = f"/v1/campaigns/{submit(team.submitter)['id']}/jobs"
+    finish(api.ledger, values=[math.nan, -math.inf, "NaN"])
+    for form in ("json", "ndjson"):
+        assert '["NaN","-Infinity","NaN"]' in team.viewer.get(url, params={"format": form}).text
+        assert '[NaN,-Infinity,"NaN"]' in team.viewer.get(url, params={"format": form, "non_finite": "constants"}).text
 
 
 @given(st.text(st.characters(codec="utf-8") | st.sampled_from('<>&"\x00\x1b\uffff\n'), min_size=1))

@@ -126,8 +126,10 @@ def test_run_gives_a_server_s_results_in_order_and_its_bundle_replays(client, wr
 
 
 def test_a_server_finds_what_this_machine_finds_and_the_local_history_shows_it(client, write_contract):
-    contract = variant(write_contract(CHANGED, SHORT), "both")
-    remote = json.loads(reproof.run(contract, seed=5).to_json())
+    code = 'def f(x): return [x + (NEW and x > 0.5), float("inf"), "Infinity"]'
+    contract = variant(write_contract(code, SHORT), "both")
+    remote = json.loads((result := reproof.run(contract, seed=5)).to_json())
+    assert result.witnesses[0].old[1:] == [float("inf"), "Infinity"]
     status, out, _ = command("run", contract, "--seed=5", "--json", REPROOF_URL="")
     [local] = lines(out)
     same = ("verdict", "evaluations", "first_witness_at", "witnesses", "coverage", "rule")
