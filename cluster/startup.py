@@ -127,6 +127,8 @@ def _connect(stack: ExitStack, **options: Any) -> None:
         with _handling(signal.SIGINT, signal.SIG_IGN), _handling(signal.SIGTERM):
             ray.shutdown()
 
+    # A job that is stopped leaves its calls unanswered on purpose, and Ray would log the failure of each.
+    stack.enter_context(variables({"RAY_IGNORE_UNHANDLED_ERRORS": "1"}))
     stack.callback(disconnect)
     with _handling(signal.SIGTERM):
         ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
