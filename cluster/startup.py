@@ -119,6 +119,16 @@ def _handling(number: signal.Signals, handler: Any = None) -> Iterator[None]:
         signal.signal(number, before)
 
 
+def _notices_on_stderr() -> AbstractContextManager[object]:
+    """Ray announces a lost worker or node on standard output, which is for results alone."""
+    from unittest import mock
+
+    from ray._private import worker
+
+    show = worker.print_to_stdstream
+    return mock.patch.object(worker, "print_to_stdstream", lambda data, **how: show(data | {"is_err": True}, **how))
+
+
 def _connect(stack: ExitStack, **options: Any) -> None:
     import ray
 
@@ -129,6 +139,7 @@ def _connect(stack: ExitStack, **options: Any) -> None:
 
     # A job that is stopped leaves its calls unanswered on purpose, and Ray would log the failure of each.
     stack.enter_context(variables({"RAY_IGNORE_UNHANDLED_ERRORS": "1"}))
+    stack.enter_context(_notices_on_stderr())
     stack.callback(disconnect)
     with _handling(signal.SIGTERM):
         ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)

@@ -138,7 +138,7 @@ def test_two_commands_at_once_both_work_and_an_interrupted_one_resumes(tmp_path,
 
 
 SESSIONS_TOGETHER = """
-import os, threading, reproof
+import os, psutil, threading, reproof
 
 def run(session):
     print(session.run("contract.toml", evaluations=40).verdict, flush=True)
@@ -148,6 +148,8 @@ with reproof.Session() as first, reproof.Session() as second:
     threads = [threading.Thread(target=run, args=(session,)) for session in (first, second)]
     [thread.start() for thread in threads]
     [thread.join() for thread in threads]
+    # Ray announces this loss, and must not do so among the results.
+    next(p for p in psutil.Process().children(True) if " ".join(p.cmdline()).startswith("ray::Env")).kill()
     run(reproof)
 """
 
