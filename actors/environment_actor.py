@@ -11,7 +11,7 @@ from reproof.actors.environments import Environment, Loaded, cpu_features
 from reproof.actors.holders import MACHINE_VARIABLES
 from reproof.actors.tenants import Tenant
 from reproof.core import telemetry
-from reproof.core.errors import ReproofError
+from reproof.core.errors import LimitError, ReproofError
 from reproof.core.locks import Lock
 from reproof.core.programs import Program
 from reproof.core.protocols import Batch
@@ -47,6 +47,8 @@ class EnvironmentActor:
         self.release()
         image = tenant.images().build(lock)
         devices = os.environ.get("CUDA_VISIBLE_DEVICES", "") if ray.get_gpu_ids() else ""
+        if devices and tenant.project:
+            raise LimitError("start", "a server's sandboxes have no GPU; remove `resources.gpus`, or run it locally")
         self._job, self._environment = job, Environment(tenant.holder(image), program, tenant.blobs, devices)
         variables = {name: os.environ[name] for name in MACHINE_VARIABLES if name in os.environ}
         return Held(image.python_version, image.packages, image.digest, cpu_features(), variables)

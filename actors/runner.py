@@ -720,6 +720,7 @@ class Supervisor:
         self.pid = 0
         self.ended: Optional[int] = None
         self.checked = 0.0
+        self.hung, self.slowest = False, 0.0
         self.received, self.unsent = bytearray(), memoryview(b"")
         self.loaded: Header = {"error": None}
 
@@ -798,14 +799,21 @@ class Supervisor:
                     watched, pause = [0], 0.0005  # It is ending, and its wait status will say how.
             now, idle = time.monotonic(), not (ready or writable)
             if self.progress.tolist() != call or not idle:
+                self.slowest = max(self.slowest, (now - began) * (call[1] % 2))
                 call, began = self.progress.tolist(), now
                 if idle and now > deadline + 1:
                     raise self.lose(SKIPPED, "out of time")
             elif now - began > call_seconds:
-                raise self.lose(TIMED_OUT, f"no answer in {call_seconds:g} s")
+                shortened = self.hung and call_seconds < self.program["call_seconds"]
+                raise self.lose(TIMED_OUT, f"no answer in {call_seconds:g} s" + ", the limit after a hang" * shortened)
             if idle or now > self.checked + PART_SECONDS:
                 self.checked = now
                 self.check(idle)
+
+    def call_seconds(self) -> float:
+        """Once one call has had the whole limit in vain, the others get less, or a few more would end the search."""
+        whole = float(self.program["call_seconds"])
+        return min(whole, round(max(0.5, whole / 20, 10 * self.slowest), 1)) if self.hung else whole
 
     def check(self, idle: bool) -> None:
         """Raise Lost if the caller has ended or is too large. Its pipe cannot tell: its own children may hold that."""
@@ -858,7 +866,7 @@ class Supervisor:
                 order = {"start": start, "stop": stop, "final": stop == count, "singly": singly}
                 self.send(memoryview(pack_frame(order, [batch])))
                 while start < stop:
-                    frame = self.receive(self.program["call_seconds"], deadline)
+                    frame = self.receive(self.call_seconds(), deadline)
                     start += len(unpack_frame(frame)[1][0])
                     yield frame
                     if start < stop and time.monotonic() > deadline:
@@ -867,6 +875,7 @@ class Supervisor:
                 last = start if singly else min(max(self.progress[0], start), stop - 1)
                 todo.append((last + 1, stop, singly, None))
                 if singly or (lost.in_call and (last == start or not self.program["vectorised"])):
+                    self.hung |= lost.status == TIMED_OUT
                     todo += [(last, last + 1, False, (lost.status, lost.message)), (start, last, False, None)]
                 else:
                     todo.append((start, last + 1, True, None))  # Any of these may be to blame.

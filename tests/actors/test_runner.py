@@ -293,3 +293,10 @@ def test_no_process_outlives_a_parent_that_is_killed_during_a_call(write_contrac
         finally:
             parent.kill()
     assert_gone(descendants)
+
+
+def test_after_one_hang_the_others_cost_less_and_a_call_known_to_be_slow_still_returns(start):
+    code = "import time\ndef f(n):\n    time.sleep(n / 100)\n    return n"
+    running = start(code, NEWEST, more="[budget]\ncall_seconds = 1")
+    assert running.values([9999, 9999, 0]) == ["no answer in 1 s", "no answer in 0.5 s, the limit after a hang", 0]
+    assert running.values([30, 70]) == [30, 70]
