@@ -746,7 +746,7 @@ class Supervisor:
         self.requests, self.answers = request_in, answer_out
         self.received, self.unsent = bytearray(), memoryview(b"")
         try:
-            self.loaded = unpack_frame(self.receive(self.program["load_seconds"], float("inf")))[0]
+            self.loaded = unpack_frame(self.receive(lambda: self.program["load_seconds"], float("inf")))[0]
         except Lost as lost:
             self.loaded = {"error": lost.message}
         if self.loaded["error"]:
@@ -773,10 +773,10 @@ class Supervisor:
         self.stop()
         return Lost(status, message, at_once and self.progress[1] % 2 == 1)
 
-    def receive(self, call_seconds: float, deadline: float) -> bytes:
+    def receive(self, limit: Callable[[], float], deadline: float) -> bytes:
         """Send what is unsent, and return the caller's next frame. While waiting for it, enforce the limits."""
         call, began = self.progress.tolist(), time.monotonic()
-        watched, pause = [0, self.answers], min(PART_SECONDS, call_seconds / 4)
+        watched, pause = [0, self.answers], min(PART_SECONDS, limit() / 4)
         while True:
             if len(self.received) >= PREFIX.size:
                 try:
@@ -803,9 +803,9 @@ class Supervisor:
                 call, began = self.progress.tolist(), now
                 if idle and now > deadline + 1:
                     raise self.lose(SKIPPED, "out of time")
-            elif now - began > call_seconds:
-                shortened = self.hung and call_seconds < self.program["call_seconds"]
-                raise self.lose(TIMED_OUT, f"no answer in {call_seconds:g} s" + ", the limit after a hang" * shortened)
+            elif now - began > limit():
+                shortened = self.hung and limit() < self.program["call_seconds"]
+                raise self.lose(TIMED_OUT, f"no answer in {limit():g} s" + ", the limit after a hang" * shortened)
             if idle or now > self.checked + PART_SECONDS:
                 self.checked = now
                 self.check(idle)
@@ -866,7 +866,7 @@ class Supervisor:
                 order = {"start": start, "stop": stop, "final": stop == count, "singly": singly}
                 self.send(memoryview(pack_frame(order, [batch])))
                 while start < stop:
-                    frame = self.receive(self.call_seconds(), deadline)
+                    frame = self.receive(self.call_seconds, deadline)
                     start += len(unpack_frame(frame)[1][0])
                     yield frame
                     if start < stop and time.monotonic() > deadline:
