@@ -64,8 +64,12 @@ class EnvironmentActor:
         with telemetry.span("batch", trace, evaluations=batch.count):
             return self._environment.evaluate(batch, seconds)
 
-    def evaluate_until(self, job: str, batch: Batch, deadline: float, trace: dict[str, str]) -> Results:
-        """The deadline is by the wall clock, so that time in the actor's queue counts."""
+    def evaluate_until(self, request: tuple[str, Batch, float, dict[str, str]]) -> Results:
+        """The deadline is by the wall clock, so that time in the actor's queue counts.
+
+        It takes one argument because Ray serialises each apart, and this call is made for every batch.
+        """
+        job, batch, deadline, trace = request
         return self.evaluate(job, batch, deadline - time.time(), trace)
 
     @ray.method(concurrency_group="control")

@@ -39,7 +39,7 @@ class LaneActor:
 
         def evaluate(*inputs: Ints) -> tuple[Results, Results]:
             calls = [
-                pair[side].evaluate_until.remote(job, search.domain.batch(piece), deadline, trace)
+                pair[side].evaluate_until.remote((job, search.domain.batch(piece), deadline, trace))
                 for side, rows in enumerate(inputs)
                 for at, pair in enumerate(pairs)
                 for piece in [rows[len(rows) * at // len(pairs) : len(rows) * (at + 1) // len(pairs)]]

@@ -2,6 +2,11 @@
 
 import argparse
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,28 +41,34 @@ def reproof_rate(session: reproof.Session, path: os.PathLike[str], seconds: floa
     return result.evaluations / result.search_seconds
 
 
-def against_bare_loop(session: reproof.Session, kind: str, seconds: float) -> tuple[float, float]:
+@contextmanager
+def busy_contract(session: reproof.Session, kind: str, steps: int) -> Iterator[tuple[Path, Callable[[float], float]]]:
+    """A contract, and a function that runs its bare loops for so many seconds."""
     declaration, start, fields = KINDS[kind]
-    cores, steps = len(os.sched_getaffinity(0)), 5000
-    for calibrated in (False, True):
-        code = BUSY.format(start=start, steps=steps)
-        # The result keeps a trace of the input, and the threshold lies within its range, so that every strategy works.
-        outcome = {"decision": f"value > {1 - 0.5 * 0.999**steps!r}"}
-        with contract(code, inputs={"x": declaration}, outcome=outcome, **fields) as path:
-            domain = Domain(session.load(path).contract.inputs)
-            inputs = [[domain.values(row)["x"]] for row in domain.uniform(np.random.default_rng(0), 500)]
-            bare = bare_loops(
-                images(session.build(path)), path.with_name("target.py"), "f", inputs, 5 if calibrated else 1
-            )
-            if calibrated:
-                return reproof_rate(session, path, seconds), bare
-        steps = round(steps * TARGET_SECONDS * bare / cores)
-    raise AssertionError
+    # The result keeps a trace of the input, and the threshold lies within its range, so that every strategy works.
+    outcome = {"decision": f"value > {1 - 0.5 * 0.999**steps!r}"}
+    with contract(BUSY.format(start=start, steps=steps), inputs={"x": declaration}, outcome=outcome, **fields) as path:
+        domain = Domain(session.load(path).contract.inputs)
+        inputs = [[domain.values(row)["x"]] for row in domain.uniform(np.random.default_rng(0), 500)]
+        yield path, partial(bare_loops, images(session.build(path)), path.with_name("target.py"), "f", inputs)
+
+
+def against_bare_loop(session: reproof.Session, kind: str, seconds: float) -> tuple[float, float]:
+    """The median of three trials, each between two runs of the floor, since a shared machine's speed drifts."""
+    with busy_contract(session, kind, 5000) as (_, bare):
+        steps = round(5000 * TARGET_SECONDS * bare(1) / len(os.sched_getaffinity(0)))
+    with busy_contract(session, kind, steps) as (path, bare):
+        floors, rates = [bare(4)], []
+        for _ in range(3):
+            rates.append(reproof_rate(session, path, seconds))
+            floors.append(bare(4))
+    trials = [(rate, (before + after) / 2) for rate, (before, after) in zip(rates, pairwise(floors), strict=True)]
+    return sorted(trials, key=lambda trial: trial[0] / trial[1])[1]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("--seconds", type=float, default=12)
     parser.add_argument("kinds", nargs="*", default=[*KINDS, "fever"], help=f"any of {', '.join(KINDS)}, fever")
     options, targets = parser.parse_args(), Targets()
     with reproof.Session() as session:

@@ -88,7 +88,7 @@ class Coordinator:
     def __init__(
         self, evaluations: int, exhaust: bool, saved: bytes | None = None, stop_at_break: bool = False, alone: int = 0
     ) -> None:
-        self._schedule = Schedule(evaluations, alone)
+        self._schedule = Schedule(evaluations, alone, exhaust)
         self._exhaust, self._stop_at_break = exhaust, stop_at_break
         self._state = records.load(saved, _State) if saved else _State()
         if self._state.format != STATE_FORMAT:

@@ -22,12 +22,15 @@ class Round:
 
 
 class Schedule:
-    def __init__(self, evaluations: int, alone: int = 0) -> None:
+    def __init__(self, evaluations: int, alone: int = 0, exhaust: bool = False) -> None:
         """The first lane has at least the first `alone` evaluations to itself."""
         self._alone = max(alone, EARLY_EVALUATIONS)
         self.evaluations = evaluations - evaluations % 2
         self._fewest = FEWEST_LANES if evaluations > 8 * EARLY_EVALUATIONS else 1
         self._largest = min(max(evaluations // (self._fewest * ROUNDS_PER_LANE), 4 * FIRST_BATCH), LARGEST_BATCH)
+        # A large search that no witness will stop has nothing to gain from growing slowly: each round costs some
+        # milliseconds, however small it is.
+        self._growth = (1.4, 1.4) if exhaust and self._fewest > 1 else (1.03, 1.2)
         self._rounds = [Round(1, FIRST_BATCH, 0)]
         self._size = float(FIRST_BATCH)
 
@@ -35,9 +38,8 @@ class Schedule:
         while len(self._rounds) <= number:
             last = self._rounds[-1]
             spent = last.spent_before + last.lanes * last.batch
-            early = spent < EARLY_EVALUATIONS
             if len(self._rounds) >= SMALL_ROUNDS:
-                self._size = min(self._size * (1.03 if early else 1.2), self._largest)
+                self._size = min(self._size * self._growth[spent >= EARLY_EVALUATIONS], self._largest)
             lanes = min(max(spent // (SMALL_ROUNDS * LARGEST_BATCH), self._fewest), MOST_LANES)
             self._rounds.append(Round(1 if spent < self._alone else lanes, int(self._size) // 2 * 2, spent))
         return self._rounds[number]

@@ -13,6 +13,7 @@ from reproof.search.tallies import Group, Observation, Tally
 BUDGET = 40_000  # Large enough for several lanes.
 SCHEDULE = Schedule(BUDGET)
 ORDER = [(number, lane) for number in range(400) for lane in range(SCHEDULE.lanes(number))]
+EXHAUSTING = [(number, lane) for number in range(400) for lane in range(Schedule(BUDGET, exhaust=True).lanes(number))]
 
 
 def report(assignment, rounds, witnesses, exhaust=False):
@@ -57,7 +58,7 @@ def test_the_earliest_witness_is_reported_whatever_the_order_of_reports(random, 
     assert result.discarded == reported - spent
 
 
-@given(st.randoms(use_true_random=True), st.sets(st.sampled_from(ORDER), max_size=6))
+@given(st.randoms(use_true_random=True), st.sets(st.sampled_from(EXHAUSTING), max_size=6))
 def test_exhaust_counts_each_round_once_through_losses_repeats_and_resumes(random, witnesses):
     result, _ = run(random, witnesses, exhaust=True, faults=True)
     assert (result.ending, result.tally.evaluations, result.discarded) == (Ending.EVALUATIONS, BUDGET, 0)

@@ -11,9 +11,9 @@ def rounds(schedule):
     return [[schedule.allowance(number, lane) for lane in range(schedule.lanes(number))] for number in numbers]
 
 
-@given(st.integers(2, 50_000) | st.integers(2, 50_000_000))
-def test_the_batches_add_up_to_the_budget_in_whole_pairs(budget):
-    batches = [batch for lanes in rounds(Schedule(budget)) for batch in lanes]
+@given(st.integers(2, 50_000) | st.integers(2, 50_000_000), st.booleans())
+def test_the_batches_add_up_to_the_budget_in_whole_pairs(budget, exhaust):
+    batches = [batch for lanes in rounds(Schedule(budget, exhaust=exhaust)) for batch in lanes]
     assert sum(batches) == budget - budget % 2
     assert all(0 < batch <= LARGEST_BATCH and batch % 2 == 0 for batch in batches)
 
