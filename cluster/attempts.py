@@ -90,6 +90,7 @@ class Attempt:
         def allow() -> int:
             """Called between reports. It gives the total of evaluations that the search may reach."""
             self.announce("search")
+            tenure.usage = self._cost(self._tally.evaluations)  # What a failure from here on is charged.
             if time.monotonic() > self._next_save:
                 save()
             total = coordinator.next_total

@@ -151,6 +151,8 @@ class Session:
         try:
             while not (status := ledger.job(PROJECT, campaign, 0)).state.ended:
                 if not (lease := ledger.claim(queue.name)):
+                    if status.note:
+                        self._report(replace(self._latest, stage="wait"))
                     time.sleep(0.1)
                     continue
                 tenure = Tenure(ledger, lease)

@@ -1,5 +1,6 @@
 """The `reproof` command. It holds no logic of its own, and imports the rest only once a command needs it."""
 
+import os
 import signal
 import sys
 
@@ -9,9 +10,12 @@ from reproof.core.errors import InputError, ReproofError
 def main() -> None:
     from reproof.cli.commands import app
 
-    # Termination cleans up as Ctrl-C does.
+    # Termination cleans up as Ctrl-C does. What `nohup` has set aside stays so.
     for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    # A call to Ray after it was stopped must fail, and not start another with Ray's own defaults.
+    os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
     try:
         app(prog_name="reproof")
     except ReproofError as error:

@@ -25,6 +25,7 @@ R = TypeVar("R", bound=BaseModel)
 _STAGES = {
     "build": "building environments",
     "start": "starting workers",
+    "wait": "waiting, since no node of the Ray cluster has room for both environments",
     "search": "searching",
     "confirm": "confirming in fresh processes",
     "reduce": "reducing",

@@ -96,6 +96,13 @@ def test_an_interrupt_is_incomplete_and_leaves_nothing(tmp_path, write_contract,
     assert not command.running() and not list(command.temp.iterdir())
 
 
+def test_under_nohup_a_hang_up_changes_nothing(tmp_path, write_contract):
+    command = Command(tmp_path, "run", write_contract("def f(x): return x", X), "--evaluations", 200, before=["nohup"])
+    command.wait_for("building")
+    command.process.send_signal(signal.SIGHUP)
+    assert command.finish() == 0
+
+
 def test_it_listens_on_loopback_alone_and_nothing_outlives_even_sigkill(tmp_path, write_contract):
     command = Command(tmp_path, "run", write_contract("def f(x):\n    while True: pass", ENDLESS))
     command.wait_for("searching")
