@@ -94,11 +94,11 @@ def _started_in(folder: Path) -> Iterator[None]:
     from ray._private import services, utils
 
     start: Any = services.ConsolePopen
+    # A signal to this process's group must not reach them: a driver that loses its raylet exits at once, with status 1.
+    own = {"cwd": folder, "process_group": 0}
     with ExitStack() as patches:
         patches.enter_context(
-            mock.patch.object(
-                services, "ConsolePopen", lambda *given, **named: start(*given, **named | {"cwd": folder})
-            )
+            mock.patch.object(services, "ConsolePopen", lambda *given, **named: start(*given, **named | own))
         )
         if threading.current_thread() is not threading.main_thread():
             # Linux would kill them when this thread ends, not when the process does. The janitor sees to the latter.

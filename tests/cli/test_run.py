@@ -89,6 +89,10 @@ def test_an_interrupt_is_incomplete_and_leaves_nothing(tmp_path, write_contract,
     command = Command(tmp_path, "run", write_contract("def f(x):\n    while True: pass", ENDLESS), "--json")
     command.wait_for(stage)
     time.sleep(pause)
+    ray = [
+        child for child in psutil.Process(command.process.pid).children() if child.name() in ("raylet", "gcs_server")
+    ]
+    assert command.process.pid not in [os.getpgid(child.pid) for child in ray]
     os.killpg(command.process.pid, number)
     assert command.finish() == 3
     assert json.loads(command.out)["cause"].startswith("cancelled")
