@@ -21,6 +21,16 @@ X = '[inputs]\nx = { type = "float", min = 0.0, max = 1.0 }\n'
 ENDLESS = X + "[budget]\nevaluations = 1_000_000_000\nseconds = 250\ncall_seconds = 250"
 
 
+@pytest.fixture(autouse=True)
+def own_redis(test_home, tmp_path_factory, monkeypatch):
+    """Redis rightly stays up while another process uses it, so these commands share only images and programs."""
+    home = tmp_path_factory.mktemp("home")
+    for name in ("images", "programs"):
+        (test_home / name).mkdir(exist_ok=True)
+        (home / name).symlink_to(test_home / name)
+    monkeypatch.setenv("REPROOF_HOME", str(home))
+
+
 class Command:
     """All that it starts can be found again: by a variable, or for the targets by their folder."""
 
