@@ -39,9 +39,6 @@ def driver() -> Optional[str]:
 def look() -> Dict[str, object]:
     try:
         cuda = ctypes.CDLL("libcuda.so.1")
-    except OSError as error:
-        return {"failure": str(error), "has_driver": False}
-    try:
         return {"models": models(cuda), "driver": driver()}
     except OSError as error:
         return {"failure": str(error)}

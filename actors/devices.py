@@ -1,5 +1,6 @@
 """The GPUs that Ray assigned: how a child is shown them and no others, and what it then finds."""
 
+import ctypes
 import os
 import shutil
 import subprocess
@@ -118,13 +119,12 @@ class Seen(Model):
     models: tuple[str, ...] = ()
     driver: str | None = None
     failure: str | None = None
-    has_driver: bool = True
 
 
-def look(start: Callable[[Sequence[str]], "Child"], devices: str, fix: str, *, real: bool) -> Seen:
+def look(start: Callable[[Sequence[str]], "Child"], devices: str, fix: str) -> Seen:
     """Fail unless a child can use these GPUs, since most code would go on with the CPU and say nothing.
 
-    `start` runs the image's Python. GPUs that are not known to be `real` may be a count on a node without the driver.
+    `start` runs the image's Python.
     """
     if not devices:
         return Seen()
@@ -135,11 +135,14 @@ def look(start: Callable[[Sequence[str]], "Child"], devices: str, fix: str, *, r
         except (ValidationError, OSError):
             seen = Seen(failure=child.errors() or "it crashed or hung")
     wanted = len(devices.split(","))
-    if len(seen.models) == wanted or not (seen.has_driver or real):
+    if len(seen.models) == wanted:
         return seen
     cause = seen.failure or f"it finds {len(seen.models)}"
     raise Outage("place", f"CUDA cannot use the {counted(wanted, 'GPU')} that Ray assigned ({cause}); {fix}")
 
 
-def has_driver() -> bool:
-    return _program("nvidia-smi") is not None
+def has_driver(devices: str) -> bool:
+    """Whether this machine has any part of the driver for these GPUs."""
+    with suppress(OSError):
+        return bool(_program("nvidia-smi") or driver_folders(devices) or ctypes.CDLL("libcuda.so.1"))
+    return False

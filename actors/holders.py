@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Protocol
 
-from reproof.actors.devices import Seen, driver_folders, has_driver, look, with_devices
+from reproof.actors.devices import Seen, has_driver, look, with_devices
 from reproof.actors.images import Image
 
 if TYPE_CHECKING:
@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 
 # These describe the machine, not the user: some processors need them for older OpenBLAS builds to compute correctly.
 MACHINE_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-_DRIVERLESS: dict[tuple[Path, ...], Seen] = {}
-"""By a Python and its libraries' folders. Where GPUs are only a count, there is nothing to check before each run."""
+# For the child that asks CUDA what it finds. Arbitrary.
+_LOOKING_BYTES = 1 << 30
+_REPAIR = "repair this node's driver"
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,12 @@ def child_variables(image: Image, home: Path, variables: Mapping[str, str]) -> d
     }
 
 
+def node_gpus(holder: Holder, devices: str, fix: str) -> Seen:
+    """What a child on this machine finds of these GPUs. Without any part of the driver, they are only Ray's count."""
+    start = partial(holder.start, files={}, variables={}, grant=Grant(_LOOKING_BYTES, devices=devices))
+    return look(start, devices, fix) if devices and has_driver(devices) else Seen()
+
+
 class ProcessHolder:
     """Holds an image as a process on this machine."""
 
@@ -114,12 +121,7 @@ class ProcessHolder:
         self.image, self.gpus = image, Seen()
 
     def prepare(self, grant: Grant) -> tuple[str, ...]:
-        start = partial(self.start, files={}, variables={}, grant=grant)
-        real, where = has_driver(), (self.image.python, *driver_folders(grant.devices))
-        known = _DRIVERLESS.get(where) if grant.devices and not real else None
-        self.gpus = known or look(start, grant.devices, "repair this node's driver", real=real)
-        if not self.gpus.has_driver:
-            _DRIVERLESS[where] = self.gpus
+        self.gpus = node_gpus(self, grant.devices, _REPAIR)
         return ()
 
     def start(
@@ -130,7 +132,7 @@ class ProcessHolder:
     def launch(self, command: "Command") -> "Running":
         from reproof.actors.commands import ProcessCommand
 
-        self.prepare(Grant(1 << 30, devices=command.devices))
+        self.gpus = node_gpus(self, command.devices, _REPAIR)
         return ProcessCommand(self.image, command)
 
     def close(self) -> None:

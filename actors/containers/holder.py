@@ -129,7 +129,7 @@ class ContainerHolder:
                 [self._python(container), *arguments], variables, partial(pack, {}), again=True
             )
 
-        self.gpus = look(start, container.order.devices, _FIXES[self.name], real=True)
+        self.gpus = look(start, container.order.devices, _FIXES[self.name])
 
     def _variables(self, container: Container, given: Mapping[str, str]) -> dict[str, str]:
         is_own = self.image.container is not None

@@ -5,12 +5,11 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from reproof.actors.commands import Command, Running
-from reproof.actors.devices import Seen, assigned, driver_folders, has_driver, look, with_devices
-from reproof.actors.holders import Child, Grant, child_variables
+from reproof.actors.devices import Seen, assigned, driver_folders, with_devices
+from reproof.actors.holders import Child, Grant, child_variables, node_gpus
 from reproof.actors.images import Image
 from reproof.actors.sandboxes.limits import Limits, most_memory
 from reproof.actors.sandboxes.sandbox import Sandbox, hand_over
@@ -18,6 +17,7 @@ from reproof.actors.sandboxes.views import View
 from reproof.core.errors import StageError
 
 _WORK, _HOME = Path("/tmp/.sandbox/work"), Path("/tmp/.sandbox/home")
+_REPAIR = "if they work outside a sandbox, use the docker holder on this node, or else repair its driver"
 
 # Here `memory` is on top of what the child asks for. The runner's own check names the input that is to blame, so it
 # must come first, however fast the target grows between two checks.
@@ -35,9 +35,7 @@ class SandboxHolder:
         self._limits = limits
 
     def prepare(self, grant: Grant) -> tuple[str, ...]:
-        start = partial(self.start, files={}, variables={}, grant=grant)
-        fix = "if they work outside a sandbox, use the docker holder on this node, or else repair its driver"
-        self.gpus = look(start, grant.devices, fix, real=has_driver())
+        self.gpus = node_gpus(self, grant.devices, _REPAIR)
         return ()
 
     def start(
@@ -67,7 +65,7 @@ class SandboxHolder:
     def launch(self, command: Command) -> Running:
         from reproof.actors.sandboxes.commands import SandboxCommand
 
-        self.prepare(Grant(1 << 30, devices=command.devices))
+        self.gpus = node_gpus(self, command.devices, _REPAIR)
         return SandboxCommand(self.image, command)
 
     def close(self) -> None:

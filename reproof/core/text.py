@@ -1,6 +1,8 @@
 """Small pieces of text for people."""
 
 import re
+from collections.abc import Iterable
+from itertools import islice
 
 
 def printable(text: str, one_line: bool = False) -> str:
@@ -11,3 +13,11 @@ def printable(text: str, one_line: bool = False) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(words: Iterable[str], total: int | None = None, most: int = 6) -> str:
+    """Such as "a, b and 3 more". Repeats are dropped, unless a `total` is given: then only the first few are read."""
+    if total is None:
+        total = len(words := dict.fromkeys(words))
+    some = list(islice(words, most))
+    return ", ".join(some) + (f" and {total - len(some):,} more" if total > len(some) else "")

@@ -12,12 +12,11 @@ import numpy as np
 from scipy import stats
 
 from reproof.core.arrays import Floats
-from reproof.core.text import counted
+from reproof.core.text import counted, listed
 from reproof.search.comparisons.results import LEVEL, Cell, ComparisonResult, Contest, Curve, Pair, Standing
 from reproof.search.comparisons.significance import holm, rate_interval, sign_test
 from reproof.search.comparisons.survival import Sample, gehan, mean_curve, median_of
 from reproof.search.comparisons.trials import Trial
-from reproof.search.comparisons.wording import listed
 from reproof.search.coordinator import Ending
 from reproof.search.verdicts import Verdict
 

@@ -1,18 +1,11 @@
 """A comparison in words and figures, for the terminal and the page."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from reproof.core.text import counted, printable
+from reproof.core.text import counted, listed, printable
 from reproof.search.comparisons.results import Cell, ComparisonResult, Standing
 
-MOST_LISTED = 6
 MISSING = "-"
-
-
-def listed(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    more = f" and {len(distinct) - MOST_LISTED:,} more" * (len(distinct) > MOST_LISTED)
-    return ", ".join(distinct[:MOST_LISTED]) + more
 
 
 def percent(share: float | None) -> str:

@@ -142,7 +142,7 @@ def test_no_code_runs_on_gpus_that_cuda_cannot_use(holder, driver, fault, cause)
         holder.prepare(GRANT)
 
 
-@pytest.mark.skipif(devices.has_driver(), reason="this machine has the real driver")
+@pytest.mark.skipif(devices.has_driver("0"), reason="this machine has the real driver")
 def test_gpus_are_only_a_count_on_a_node_that_has_no_part_of_the_driver(holder, driver):
     (driver / "libcuda.so.1").unlink()
     with pytest.raises(Outage, match=r"libcuda\.so\.1: cannot open"):

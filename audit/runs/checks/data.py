@@ -7,12 +7,13 @@ import numpy as np
 import polars as pl
 
 from reproof.audit.runs.checks.leakage import CHANCE
-from reproof.audit.runs.checks.protocol import Case, Flaw, NotCheckable, listed
+from reproof.audit.runs.checks.protocol import Case, Flaw, NotCheckable
 from reproof.audit.runs.groups import Keys, distinct, joined, repeated
 from reproof.audit.runs.names import words_of
 from reproof.audit.runs.reading.tables import Table, folded
 from reproof.audit.runs.results import MOST_LISTED, DataComparison, Shift
 from reproof.core.errors import InputError
+from reproof.core.text import listed
 
 _MOST_CATEGORIES = 1000
 
@@ -87,7 +88,7 @@ def shift(case: Case) -> Iterator[Flaw]:
     shifts.sort(key=lambda each: (each.p >= CHANCE, -each.distance, each.column))
     case.compared = case.compared.model_copy(update={"shifts": tuple(shifts[:MOST_LISTED])})
     if moved := [each for each in shifts if each.p < CHANCE and each.distance > case.runs.thresholds.shift]:
-        names = listed((f"{each.column} (distance {each.distance:.2f})" for each in moved), len(moved))
+        names = listed((f"{each.column} (distance {each.distance:.2f})" for each in moved), len(moved), 3)
         yield Flaw("warning", f"The test data are distributed otherwise than the training data in {names}.")
 
 

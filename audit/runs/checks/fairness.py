@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from reproof.audit.runs.checks.protocol import Case, Flaw, NotApplicable, NotCheckable, listed, share
+from reproof.audit.runs.checks.protocol import Case, Flaw, NotApplicable, NotCheckable, share
 from reproof.audit.runs.groups import Flags, Groups, distinct, joined
 from reproof.audit.runs.scales import resolution
 from reproof.audit.runs.standings import MOST_SEEDS, Standings
-from reproof.core.text import counted
+from reproof.core.text import counted, listed
 
 _ABLATION = 4
 """Up to so many configurations are a comparison that someone designed, and no search."""

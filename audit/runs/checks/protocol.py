@@ -13,7 +13,7 @@ from reproof.audit.runs.reading.tables import Table
 from reproof.audit.runs.results import DataComparison, Drift, SubgroupGap
 from reproof.audit.runs.runs import Runs
 from reproof.audit.runs.standings import Standings
-from reproof.core.text import counted
+from reproof.core.text import counted, listed
 
 
 class NotCheckable(Exception):
@@ -83,11 +83,6 @@ def amount(difference: float, bounded: bool) -> str:
     return f"{100 * difference:.1f} points" if bounded else f"{difference:.1%}"
 
 
-def listed(words: Iterable[str], total: int, most: int = 3) -> str:
-    some = [word for word, _ in zip(words, range(most), strict=False)]
-    return ", ".join(some) + (f" and {total - len(some):,} more" if total > len(some) else "")
-
-
 def tally(names: Callable[[int], str], keys: np.ndarray, flags: Flags) -> str:
     """Such as " (car 33, segment 3)". `names` gives a run's, and `keys` are equal where those are."""
     places = np.flatnonzero(flags)
@@ -95,7 +90,7 @@ def tally(names: Callable[[int], str], keys: np.ndarray, flags: Flags) -> str:
     order = np.lexsort((first, -counts))
     if not names(places[0]):
         return ""
-    return f" ({listed((f'{names(places[first[at]])} {counts[at]:,}' for at in order), len(order))})"
+    return f" ({listed((f'{names(places[first[at]])} {counts[at]:,}' for at in order), len(order), 3)})"
 
 
 def binomial_error(rate: Floats, examples: Floats | None) -> Floats:

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from reproof.audit.findings import Severity
-from reproof.audit.runs.checks.protocol import Case, Flaw, NotCheckable, listed, share, tally
+from reproof.audit.runs.checks.protocol import Case, Flaw, NotCheckable, share, tally
 from reproof.audit.runs.groups import Flags, Groups, Keys, Places, distinct, joined, repeated
 from reproof.audit.runs.options import Role
 from reproof.audit.runs.reading.tables import folded
 from reproof.audit.runs.runs import Runs
 from reproof.core.documents import without_passwords
-from reproof.core.text import counted
+from reproof.core.text import counted, listed
 
 _FLOATING = "^(?:latest|main|master|head|dev|develop|nightly|current|newest)$|[-+.]dirty$"
 
@@ -68,7 +68,9 @@ def floating_versions(case: Case) -> Iterator[Flaw]:
             flags = table.frame[column].is_in(loose.implode()).fill_null(False).to_numpy()
             whose = _by_model(runs, flags)
             yield Flaw(
-                "warning", f"{column} is {listed(map(repr, loose.sort()), len(loose))} in {share(flags)}{whose}.", flags
+                "warning",
+                f"{column} is {listed(map(repr, loose.sort()), len(loose), 3)} in {share(flags)}{whose}.",
+                flags,
             )
 
 
@@ -124,7 +126,7 @@ def failed_with_metrics(case: Case) -> Iterator[Flaw]:
         message = f"{share(flags)} failed, yet carry a score. This audit's statistics leave them out."
         yield Flaw("serious", message, flags, rerun="replace")
     if unknown := runs.statuses.unknown:
-        words = listed((repr(word[:40]) for word in unknown), len(unknown))
+        words = listed((repr(word[:40]) for word in unknown), len(unknown), 3)
         raise NotCheckable(f"runs with the status {words} are taken to have finished; write `failed` if they did not")
 
 
