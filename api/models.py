@@ -93,6 +93,10 @@ class Page(Reply, Generic[T]):
 class Campaign(Reply):
     id: str
     project: str
+    name: str
+    """Its first job's."""
+    kind: str
+    """Its last job's: `comparison` for a comparison, and `synthesis` for a paper."""
     state: CampaignState
     jobs: int
     states: dict[JobState, int]
@@ -121,6 +125,8 @@ class Campaign(Reply):
         return cls(
             id=campaign.id,
             project=campaign.project,
+            name=campaign.name,
+            kind=campaign.kind,
             state=campaign.state,
             jobs=campaign.jobs,
             states=campaign.states,

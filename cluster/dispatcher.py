@@ -1,6 +1,7 @@
 """A dispatcher claims jobs from one queue and runs each in a thread. Several may share a ledger, and a queue."""
 
 import logging
+import secrets
 import threading
 import time
 from collections import deque
@@ -10,7 +11,7 @@ from dataclasses import replace
 
 from reproof.actors.tenants import Tenant
 from reproof.cluster.contexts import Context
-from reproof.cluster.ledger import SHARED, Ledger, LedgerError
+from reproof.cluster.ledger import SHARED, Ledger, LedgerError, Presence
 from reproof.cluster.rooms import WORKER, Claimed, without_room
 from reproof.cluster.settlement import heartbeats, work
 from reproof.cluster.sites import Site, cores
@@ -20,6 +21,7 @@ from reproof.cluster.trees import Trees
 from reproof.core import telemetry
 from reproof.core.progress import Progress
 
+_PRESENCE_SECONDS = 1
 _log = logging.getLogger("reproof")
 
 
@@ -41,9 +43,13 @@ class Dispatcher:
 
     def run(self, stop: threading.Event) -> None:
         """Dispatch until `stop` is set, then save every running job and give its lease back."""
+        name, due = secrets.token_hex(8), 0.0
         with self._dispatching():
             while not stop.is_set():
                 try:
+                    if time.monotonic() >= due:
+                        self._ledger.report_presence(self._presence(name), 10 * _PRESENCE_SECONDS)
+                        due = time.monotonic() + _PRESENCE_SECONDS
                     if self._claim():
                         continue
                     if self._avoided():
@@ -96,6 +102,23 @@ class Dispatcher:
         self._running[tenure] = time.monotonic(), thread
         thread.start()
         return True
+
+    def _presence(self, name: str) -> Presence:
+        nodes, running = self._context.site.connect().nodes(), list(self._running)
+        import ray
+
+        free = ray.available_resources()  # type: ignore[no-untyped-call]
+        return Presence(
+            dispatcher=name,
+            jobs=len(running),
+            searching=sum(tenure.lease.job.shape.startswith(WORKER) for tenure in running),
+            most=self._most,
+            nodes=tuple(node.id for node in nodes),
+            cpus=sum(node.resources.get("CPU", 0) for node in nodes),
+            gpus=sum(node.resources.get("GPU", 0) for node in nodes),
+            free_cpus=free.get("CPU", 0),
+            free_gpus=free.get("GPU", 0),
+        )
 
     def _avoided(self) -> set[str]:
         running, now = self._running.copy(), time.monotonic()

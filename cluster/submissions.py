@@ -130,6 +130,7 @@ class _Preparation:
         self._commits = 0
         self._design: dict[str, Any] = {}
         self._compared: list[str] = []
+        self._subjects: list[str] = []
 
     def submission(self, draft: Draft) -> Submission:
         if draft.jobs is not None and len(draft.jobs) > (most := self._intake.settings.max_jobs):
@@ -170,7 +171,8 @@ class _Preparation:
             raise Invalid(sorted(self._faults, key=lambda fault: -1 if fault.job is None else fault.job)[:MAX_FAULTS])
         jobs += [gathering_job(blocks)] if blocks else []
         cap = campaign.cap.allowance() if campaign.cap else Allowance()
-        return Submission(jobs, campaign.labels, campaign.priority, cap, profile=self._profile.profile())
+        profile = self._profile.profile()
+        return Submission(jobs, campaign.labels, campaign.priority, cap, profile=profile, subjects=self._subjects)
 
     def _take_design(self, campaign: CampaignRequest, compares: bool) -> None:
         self._design = campaign.model_dump(include={"strategies", "trials"}, exclude_none=True)
@@ -334,6 +336,7 @@ class _Preparation:
         )
         demands = replace(Demands.of(contract), environments=tuple(locks))
         self._profile.add(json.dumps({"bundle": digest}), demands, contract.budget, 1)
+        self._subjects.append(digest)
         return bundle
 
     def _once(self, key: Hashable, work: Callable[[], T]) -> T:

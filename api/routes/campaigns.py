@@ -14,8 +14,9 @@ from reproof.api.callers import Submitter, Viewer
 from reproof.api.junit import junit
 from reproof.api.models import Amount, Campaign, CampaignState, Job, JobState, Page
 from reproof.api.routes.parameters import Cursor, Name, PageSize
-from reproof.cluster.campaign_requests import Identifier
+from reproof.cluster.campaign_requests import Identifier, Word
 from reproof.cluster.faults import Fault, Invalid
+from reproof.core.programs import Digest
 
 router = APIRouter(prefix="/v1/campaigns", tags=["campaigns"])
 
@@ -30,6 +31,9 @@ def list_campaigns(
     label: Annotated[
         list[str] | None, Query(description="NAME=VALUE. A campaign must have all that are given.")
     ] = None,
+    search: Annotated[Word | None, Query(description="Whole words of its jobs' names.")] = None,
+    kind: Identifier | None = None,
+    bundle: Annotated[Digest | None, Query(description="Those that replay, investigate or verify it.")] = None,
     cursor: Cursor = None,
     limit: PageSize = 50,
 ) -> Page[Campaign]:
@@ -38,7 +42,9 @@ def list_campaigns(
     for name, equals, value in (text.partition("=") for text in label or ()):
         if not equals or labels.setdefault(name, value) != value:
             raise Invalid([Fault("label", "write NAME=VALUE, and give each name once")])
-    page = caller.ledger.campaigns(caller.project, state=state, labels=labels, cursor=cursor, limit=limit)
+    page = caller.ledger.campaigns(
+        caller.project, state=state, labels=labels, words=search, kind=kind, subject=bundle, cursor=cursor, limit=limit
+    )
     return Page[Campaign](items=list(map(Campaign.of, page.items)), cursor=page.cursor)
 
 

@@ -25,6 +25,7 @@ from reproof.cluster.ledger.models import (
     LeaseState,
     Memo,
     Page,
+    Presence,
     Project,
     Quote,
     Rate,
@@ -305,13 +306,20 @@ class Ledger:
         *,
         state: CampaignState | None = None,
         labels: Mapping[str, str] | None = None,
+        words: str | None = None,
+        kind: str | None = None,
+        subject: str | None = None,
         cursor: str | None = None,
         limit: int = 50,
     ) -> Page[Campaign]:
-        """Those in `state` that have all of `labels`, newest first."""
+        """Those in `state` that have all of `labels`, are of `kind` and examine the bundle `subject`, newest first.
+
+        Each of `words` must be among the first 32 words of its first 32 jobs' names, in either ASCII case.
+        """
         check_labels(labels := labels or {})
-        paging = _paging(cursor, limit)
-        return self._redis.read("campaigns", Page[Campaign], project=project, state=state, labels=labels, **paging)
+        require_short("search", words, limits.MAX_NAME)
+        filters = {"state": state, "labels": labels, "words": words, "kind": kind, "subject": subject}
+        return self._redis.read("campaigns", Page[Campaign], project=project, **filters, **_paging(cursor, limit))
 
     def job(self, project: str, campaign: str, index: int) -> JobStatus:
         require_within("job", index, 0, _MAX_POSITION)
@@ -368,6 +376,13 @@ class Ledger:
         """The queued and running jobs of each project on each queue that has some."""
         return self._redis.read("depths", list[Depth])
 
+    def report_presence(self, presence: Presence, seconds: float) -> None:
+        """It is listed for so long. It is not written to disk."""
+        self._redis.write("report_presence", bool, presence=presence, ms=round(seconds * 1000))
+
+    def presences(self) -> list[Presence]:
+        return self._redis.read("presences", list[Presence])
+
     def own(self, project: str, digests: Iterable[str]) -> None:
         """Record that the project may read these blobs, such as those it uploaded."""
         self._redis.write("own", bool, project=project, digests=list(digests))
@@ -405,6 +420,19 @@ class Ledger:
         The count is not written to disk, so the call never waits for a sync of its own.
         """
         return self._redis.write("authenticate", Token, token=_hashed(secret), rate=rate)
+
+    def open_session(self, secret: str, seconds: int, rate: Rate | None = None) -> tuple[Token, str]:
+        """`authenticate`, and give a new secret that stands for the token for so long. Only its hash is stored."""
+        session = secrets.token_urlsafe(32)
+        hashes = {"token": _hashed(secret), "session": _hashed(session)}
+        return self._redis.write("open_session", Token, seconds=seconds, rate=rate, **hashes), session
+
+    def resume_session(self, session: str, rate: Rate | None = None) -> Token:
+        """As `authenticate` with the token that opened it."""
+        return self._redis.write("resume_session", Token, session=_hashed(session), rate=rate)
+
+    def close_session(self, session: str) -> None:
+        self._redis.write("close_session", bool, session=_hashed(session))
 
     def tokens(self, project: str | None) -> list[Token]:
         """The project's tokens, or with None the server-wide ones, oldest first and revoked ones included."""

@@ -116,6 +116,8 @@ class Submission:
     """Lets `PrivateQueue.take_over` find the campaign until it ends."""
     trace: Mapping[str, str] = field(default_factory=dict)
     """The trace context, which every lease carries."""
+    subjects: Sequence[str] = ()
+    """The digests of the bundles that its jobs examine, by which a listing can find it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -133,6 +135,10 @@ class Quote:
 class Campaign:
     id: str
     project: str
+    name: str = ""
+    """Its first job's."""
+    kind: str = ""
+    """Its last job's, which gathers the others if any does."""
     state: CampaignState
     jobs: int
     states: dict[JobState, int] = field(default_factory=dict)
@@ -269,6 +275,23 @@ class Depth:
     project: str
     queued: int
     running: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Presence:
+    """A dispatcher, and the Ray that it is on."""
+
+    dispatcher: str
+    jobs: int
+    searching: int
+    """Those of its jobs that hold workers, or are about to."""
+    most: int | None = None
+    """The limit on those, if it has one."""
+    nodes: tuple[str, ...]
+    cpus: float
+    gpus: float
+    free_cpus: float
+    free_gpus: float
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

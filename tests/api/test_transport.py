@@ -19,7 +19,8 @@ from reproof.api.models import Amount, JobRequest
 
 DROP = None
 CAMPAIGN = (
-    {"id": "c1", "project": "p", "state": "done", "jobs": 1, "priority": 0, "retries": 0, "last_event": 3}
+    {"id": "c1", "project": "p", "name": "n", "kind": "search", "state": "done", "jobs": 1}
+    | {"priority": 0, "retries": 0, "last_event": 3}
     | {name: {} for name in ("states", "verdicts", "labels", "worst", "cap", "reserved", "spent")}
     | {"created_at": 0, **dict.fromkeys(["profile", "submitter", "cause", "started_at", "ended_at"])}
 )

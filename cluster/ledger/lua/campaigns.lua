@@ -2,6 +2,8 @@
 
 local CAMPAIGN_ENDS = { done = true, failed = true, cancelled = true, rejected = true }
 
+local MAX_TAGS = 32
+
 local campaigns = {}
 
 function campaigns.load(id)
@@ -18,10 +20,31 @@ function campaigns.listing(project, state, label, value)
   return key('project', project, 'campaigns', state or '', label and label .. '=' .. value or '')
 end
 
+-- A tag is a word of a job's name, 'kind:KIND' or 'subject:DIGEST'.
+function campaigns.tagged(project, tag)
+  return key('project', project, 'tagged', tag)
+end
+
+-- `texts` are cut into words in one way, for the index and for a search of it.
+function campaigns.tags(texts, kind, subjects)
+  local tags, seen = {}, {}
+  for _, text in ipairs(texts) do
+    for word in text:lower():gmatch('[0-9a-z\128-\255]+') do
+      if #tags < MAX_TAGS and not seen[word] then tags[#tags + 1], seen[word] = word, true end
+    end
+  end
+  tags[#tags + 1] = kind and 'kind:' .. kind
+  for position = 1, math.min(#subjects, MAX_TAGS) do tags[#tags + 1] = 'subject:' .. subjects[position] end
+  return tags
+end
+
 function campaigns.listings(campaign, state)
   local listings = { campaigns.listing(campaign.project, state) }
   for label, value in pairs(campaign.labels or {}) do
     listings[#listings + 1] = campaigns.listing(campaign.project, state, label, value)
+  end
+  for _, tag in ipairs(not state and campaign.tags or {}) do
+    listings[#listings + 1] = campaigns.tagged(campaign.project, tag)
   end
   return listings
 end

@@ -27,8 +27,12 @@ function reads.campaigns(given)
   for label, value in pairs(given.labels) do
     listings[#listings + 1] = campaigns.listing(project, given.state, label, value)
   end
+  if given.state and #listings == 0 then listings[1] = campaigns.listing(project, given.state) end
+  for _, tag in ipairs(campaigns.tags({ given.words }, given.kind, { given.subject })) do
+    listings[#listings + 1] = campaigns.tagged(project, tag)
+  end
   table.sort(listings, function(one, other) return redis.call('ZCARD', one) < redis.call('ZCARD', other) end)
-  local shortest = table.remove(listings, 1) or campaigns.listing(project, given.state)
+  local shortest = table.remove(listings, 1) or campaigns.listing(project)
   local walked = #listings > 0 and MAX_WALKED or given.limit
   local ids = redis.call('ZRANGE', shortest, given.cursor or '+inf', '-inf', 'BYSCORE', 'REV', 'LIMIT', 0, walked + 1)
   return page(ids, walked, given.limit, function(id)

@@ -63,7 +63,10 @@ function writes.submit(given)
   end
   budgets.require(project, budgets.reservation(given.worst, submission.cap, nothing()))
 
+  local names, kind = {}, submission.jobs[#submission.jobs].kind
+  for position = 1, math.min(#submission.jobs, MAX_TAGS) do names[position] = submission.jobs[position].name end
   campaign = store.create(key('campaign', call.id), 'head', {
+    name = names[1], kind = kind, tags = campaigns.tags(names, kind, submission.subjects),
     id = call.id, number = redis.call('INCR', key('campaigns')), project = project.name, jobs = #submission.jobs,
     labels = unless_empty(submission.labels), priority = submission.priority, queue = submission.queue,
     resume_key = submission.resume_key, profile = profile, submitter = given.submitter,

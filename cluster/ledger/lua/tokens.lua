@@ -38,6 +38,23 @@ function writes.authenticate(given)
   return token
 end
 
+-- A session stands for a token until it expires, is closed, or the token is revoked.
+function writes.open_session(given)
+  local token = writes.authenticate(given)
+  redis.call('SET', key('session', given.session), given.token, 'EX', given.seconds)
+  return token
+end
+
+function writes.resume_session(given)
+  given.token = redis.call('GET', key('session', given.session)) or refuse('Unauthenticated', 'the session has ended')
+  return writes.authenticate(given)
+end
+
+function writes.close_session(given)
+  redis.call('DEL', key('session', given.session))
+  return true
+end
+
 -- The project that the caller may submit to, and the id of the caller's token.
 function tokens.submitter(given)
   local token = writes.authenticate(given)

@@ -156,3 +156,20 @@ def test_only_profiles_that_something_waits_for_are_pending(strict):
     strict.cancel("lab", campaigns[1])
     pending = pages(lambda cursor: strict.approvals("lab", cursor=cursor, limit=2))
     assert [approval.digest for approval in pending] == ["d", "b", "a"]
+
+
+def test_a_session_stands_for_its_token_until_it_is_closed_or_the_token_is_revoked(lab):
+    token, secret = lab.create_token("lab", Role.VIEWER)
+    first, second = (lab.open_session(secret, 60)[1] for _ in range(2))
+    lab.close_session(first)
+    assert lab.resume_session(second) == token
+    for refused in (lambda: lab.resume_session(first), lambda: lab.resume_session(secret)):
+        with pytest.raises(Unauthenticated):
+            refused()
+    with pytest.raises(Unauthenticated):
+        lab.authenticate(second)
+    lab.revoke_token("lab", token.id)
+    with pytest.raises(Unauthenticated):
+        lab.resume_session(second)
+    with pytest.raises(Unauthenticated):
+        lab.open_session(secret, 60)

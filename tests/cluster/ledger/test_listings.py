@@ -1,9 +1,10 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
-from reproof.cluster.ledger import Cost, NotFound
+from reproof.cluster.ledger import Cost, NotFound, Presence
 from reproof.core.errors import InputError
 from tests.cluster.ledger.steps import commands_run, drain, finish, job, pages, submit
 
@@ -131,3 +132,30 @@ def test_readers_block_until_there_is_news(lab):
         assert not end.done()
         finish(lab, lease)
         assert end.result(5).state == "done"
+
+
+def test_campaigns_are_found_by_the_words_of_their_names_their_kind_and_their_subject(lab):
+    def named(*names, kind="search", **more):
+        return submit(lab, *(replace(job(evaluations=1), name=name, kind=kind) for name in names), **more)
+
+    fever, both = named("Probe-fever"), named("tank", "fever_größe")
+    replay = named("probe fever", kind="replay", subjects=["abc"])
+    lab.cancel("lab", fever)
+
+    def listed(**filters):
+        return [each.id for each in pages(lambda cursor: lab.campaigns("lab", cursor=cursor, limit=1, **filters))]
+
+    assert listed(words="FEVER") == listed(words=" - ") == [replay, both, fever]
+    assert listed(words="fever, probe") == [replay, fever]
+    assert listed(words="größe") == [both]
+    assert listed(words="fev") == listed(words="kind:replay") == []
+    assert listed(words="fever", state="cancelled") == [fever]
+    assert listed(words="fever", kind="replay") == listed(subject="abc") == [replay]
+    assert (lab.campaign("lab", both).name, lab.campaign("lab", both).kind) == ("tank", "search")
+
+
+def test_a_dispatcher_is_listed_until_its_report_is_too_old(lab):
+    here = Presence(dispatcher="a", jobs=1, searching=1, nodes=("n",), cpus=4, gpus=1, free_cpus=2, free_gpus=0.5)
+    lab.report_presence(replace(here, dispatcher="gone"), 0)
+    lab.report_presence(here, 60)
+    assert lab.presences() == [here]
