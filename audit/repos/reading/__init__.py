@@ -1,0 +1,1 @@
+"""What a repository holds and says, read without running any of it."""
