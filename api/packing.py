@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from reproof.actors.images.credentials import Credentials
 from reproof.actors.images.inputs import Inputs, Local
 from reproof.actors.images.reader import read_lock
 from reproof.cluster.campaign_requests import JobRequest
+from reproof.cluster.git import Git, GitError
 from reproof.core.blobs import Blobs
 from reproof.core.documents import Problem, refuse
 from reproof.core.errors import InputError, StageError
@@ -234,8 +234,9 @@ def scan_project(folder: Path) -> _Project:
     added = {}
     with suppress(StageError):
         if projects.takes_version_from_git(folder) and not (folder / "PKG-INFO").exists():
-            command = ["git", "describe", "--tags", "--abbrev=0"]
-            tag = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+            tag = ""
+            with suppress(GitError):
+                tag = Git.own(folder)("describe", "--tags", "--abbrev=0")
             added = {folder / name: text for name, text in projects.version_file(tag).items()}
     return _Project(set(kept) - left.keys(), left, added)
 

@@ -4,7 +4,6 @@ import json
 import math
 import os
 import re
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -19,6 +18,7 @@ from reproof.audit.runs.merging import Outcome, merged, number_in, pairs_in, rep
 from reproof.audit.runs.options import Recipe, Role
 from reproof.audit.runs.reruns import assumed, cells_for, experiments_of, orders_of, template_of
 from reproof.audit.runs.results import RerunCampaign, RunAudit
+from reproof.cluster.git import Git, GitError
 from reproof.cluster.reproductions.reports import Reproduction, report_folders
 from reproof.core.documents import read_document
 from reproof.core.errors import InputError
@@ -131,12 +131,8 @@ def _environment(recipe: Recipe, folder: Path) -> dict[str, Any]:
 
 
 def _commit(source: Path) -> dict[str, str]:
-    def git(*words: str) -> str:
-        return subprocess.run(["git", *words], cwd=source, capture_output=True, check=True).stdout.decode(
-            errors="replace"
-        )
-
-    with suppress(OSError, subprocess.CalledProcessError):
+    git = Git.own(source)
+    with suppress(GitError):
         # The table and the reports often lie untracked beside the code.
         changes = git("status", "--porcelain", "--untracked-files=all", "--", ".").splitlines()
         dirty = any(not line.startswith("??") or line.rstrip('"').endswith((".py", ".sh")) for line in changes)

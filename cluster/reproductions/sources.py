@@ -3,17 +3,17 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
+import time
 from pathlib import Path
 
 from reproof.actors.images.trees import unpack
 from reproof.cluster import archives
 from reproof.cluster.contexts import Outcome
-from reproof.cluster.repositories import AS_COMMITTED, export_commit
+from reproof.cluster.git import Git, GitError
+from reproof.cluster.repositories import export_commit
 from reproof.cluster.reproductions.dossiers import BESIDE
 from reproof.cluster.reproductions.folders import MAX_FILES
 from reproof.cluster.reproductions.steps import Hindered, Sourced, Task, cause_of
@@ -64,14 +64,20 @@ def _members(root: Path) -> dict[str, Path]:
 def _apply(patch: bytes, root: Path) -> str | None:
     """Git's complaint, if the patch does not apply with its own line ends or with those of another system."""
     # Outside a repository and with no settings, `git apply` only writes files, and none beyond its folder.
-    variables = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"}
-    variables |= {"GIT_DIR": os.devnull, "GIT_ALLOC_LIMIT": "1g"}
-    command, plain, complaints = ["git", "apply", "--whitespace=nowarn"], patch.replace(b"\r\n", b"\n"), []
+    deadline, plain, complaints = time.monotonic() + _PATCH_SECONDS, patch.replace(b"\r\n", b"\n"), []
+
+    def check() -> None:
+        if time.monotonic() > deadline:
+            raise GitError(f"it took more than {_PATCH_SECONDS} seconds")
+
+    git = Git.apart(root, check, GIT_DIR=os.devnull, GIT_ALLOC_LIMIT="1g")
     for form in dict.fromkeys([patch, plain, plain.replace(b"\n", b"\r\n")]):
-        done = subprocess.run(command, input=form, cwd=root, env=variables, capture_output=True, timeout=_PATCH_SECONDS)
-        if not done.returncode:
+        try:
+            git("apply", "--whitespace=nowarn", given=form)
+        except GitError as error:
+            complaints.append(str(error))
+        else:
             return None
-        complaints.append("; ".join(done.stderr.decode(errors="replace").splitlines()) or "git gave no reason")
     return complaints[0]
 
 
@@ -109,40 +115,16 @@ def _fetch(task: Task, scratch: Path, root: Path) -> str:
 
 def _export_own(task: Task, url: str, revision: str, scratch: Path) -> tuple[str, Path]:
     """On the user's own machine: with their logins, from any URL or folder, and for a shortened commit too."""
-    repository, output, log = scratch / "repository", scratch / "output", scratch / "log"
-    variables = os.environ | {"GIT_DIR": str(repository), "GIT_TERMINAL_PROMPT": "0"}
-
-    def git(*arguments: str) -> str:
-        with output.open("wb") as printed, log.open("wb") as complaints:
-            process = subprocess.Popen(
-                ["git", *arguments],
-                cwd=task.paper.dossier.folder,
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                stdout=printed,
-                stderr=complaints,
-            )
-        try:
-            while process.returncode is None:
-                task.tenure.check()
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(0.2)
-        finally:
-            process.kill()
-            process.wait()
-        if process.returncode:
-            cause = log.read_text(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
-            raise InputError(f"the commit cannot be fetched ({cause}); check `git` and `revision`")
-        return output.read_text().strip()
-
-    git("init", "--bare", "--template=")
-    (repository / "info").mkdir()
-    (repository / "info" / "attributes").write_text(AS_COMMITTED)
+    git = Git.own(Path(task.paper.dossier.folder), task.tenure.check, GIT_DIR=scratch / "repository")
     try:
-        git("fetch", "--quiet", "--depth=1", "--no-tags", "--", url, revision)
-        revision = "FETCH_HEAD"
-    except InputError:
-        git("fetch", "--quiet", "--tags", "--", url, "+refs/heads/*:refs/heads/*")
-    commit = git("rev-parse", "--verify", f"{revision}^{{commit}}")
-    git("archive", "--format=tar", f"--output={scratch / 'commit.tar'}", commit)
+        git.create()
+        try:
+            git("fetch", "--quiet", "--depth=1", "--no-tags", "--", url, revision)
+            revision = "FETCH_HEAD"
+        except GitError:
+            git("fetch", "--quiet", "--tags", "--", url, "+refs/heads/*:refs/heads/*")
+        commit = git("rev-parse", "--verify", f"{revision}^{{commit}}").strip()
+        git("archive", "--format=tar", f"--output={scratch / 'commit.tar'}", commit)
+    except GitError as error:
+        raise InputError(f"the commit cannot be fetched ({error}); check `git` and `revision`") from None
     return commit, scratch / "commit.tar"

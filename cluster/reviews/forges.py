@@ -4,7 +4,6 @@ The services are asked only which commits those are. The files come whole, by gi
 and their patches, which are paged, capped and collapsed, are never read.
 """
 
-import base64
 import os
 import re
 import time
@@ -17,7 +16,7 @@ from urllib.parse import quote
 
 import httpx
 
-from reproof.cluster.reviews.commits import git
+from reproof.cluster.git import Git, basic_login, configured
 from reproof.core.errors import InputError, StageError
 from reproof.core.specs import without_credentials
 
@@ -72,19 +71,14 @@ class _Service:
     def fetch(self, request: Request, project: str, user: str, folder: Path) -> None:
         if not all(re.fullmatch("[0-9a-f]{40}", each) for each in (request.base, request.head)):
             raise ValueError("it names no commit")
-        # Variables, unlike arguments and settings, are seen by no other user and stay in no file.
         config = {"http.followRedirects": "false"}
         if self.token:
-            login = base64.b64encode(f"{user}:{self.token}".encode()).decode()
-            config[f"http.{self.origin}/.extraHeader"] = f"Authorization: Basic {login}"
-        variables = {"GIT_CONFIG_COUNT": str(len(config))}
-        for index, (key, value) in enumerate(config.items()):
-            variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+            config[f"http.{self.origin}/.extraHeader"] = basic_login(f"{user}:{self.token}".encode())
         folder.mkdir()
-        git(folder, "init", "--quiet", "--bare", "--template=")
+        (git := Git.own(folder, GIT_DIR=folder, **configured(config))).create()
         url = f"{self.origin}/{quote(project)}.git"
         try:
-            git(folder, "fetch", "--quiet", "--depth=1", url, request.base, request.head, variables=variables)
+            git("fetch", "--quiet", "--depth=1", url, request.base, request.head)
         except InputError as error:
             raise StageError("fetch", f"the commits cannot be fetched from {url}: {error}") from None
 

@@ -4,9 +4,8 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any
 from urllib.parse import quote
-from xml.etree.ElementTree import Element, SubElement, tostring
 
-from reproof.core import markdown
+from reproof.core import junit, markdown
 from reproof.core.digests import digest_json
 from reproof.core.outlines import Block, Facts, Grid, Heading, Paragraph, as_page
 from reproof.core.text import printable
@@ -64,18 +63,16 @@ def _details(finding: Finding) -> str:
 
 def as_junit(review: Review) -> str:
     """Only what ran and found no change passes. A candidate is skipped."""
-    suite = SubElement(root := Element("testsuites"), "testsuite", name="reproof.review")
+    cases = []
 
-    def case(group: str, name: str, fault: str | None = None, words: str = "") -> None:
-        added = SubElement(suite, "testcase", classname=f"reproof.{group}", name=printable(name))
-        if fault:
-            SubElement(added, fault, message=printable(words.partition("\n")[0])).text = printable(words)
+    def case(group: str, name: str, fault: junit.Fault | None = None, words: str = "") -> None:
+        cases.append(junit.Case(f"reproof.{group}", name, fault, words.partition("\n")[0], words))
 
     if review.reason:
         case("review", "eligibility", "error" if review.exit_status else "skipped", review.reason)
     for finding in review.findings:
-        group, fault = ("candidate", "skipped") if finding.candidate else (finding.kind, "failure")
-        case(group, finding.subject, fault, _details(finding))
+        group = "candidate" if finding.candidate else finding.kind
+        case(group, finding.subject, "skipped" if finding.candidate else "failure", _details(finding))
     if review.suite and review.suite.problem:
         case("suite", "recorded calls", "error", review.suite.problem)
     elif review.suite and not any(finding.bundle is None for finding in review.findings):
@@ -85,10 +82,7 @@ def as_junit(review: Review) -> str:
             case("contract", each.path, "skipped" if each.inferred else "error", each.problem)
         elif each.result and not each.result.verdict.exit_status:
             case("contract", each.path)
-    counts = {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "/skipped"}
-    for name, path in counts.items():
-        suite.set(name, str(len(suite.findall(f"testcase{path}"))))
-    return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, encoding="unicode") + "\n"
+    return junit.as_xml("reproof.review", cases)
 
 
 def _sarif_text(text: str) -> dict[str, str]:
