@@ -1,0 +1,1 @@
+"""Making and verifying artifacts on this machine, in sandboxes."""
