@@ -13,7 +13,7 @@ from reproof.actors.holders import Holder, ProcessHolder
 from reproof.actors.images import Image, Images
 from reproof.core.blobs import Blobs
 from reproof.core.errors import StageError
-from reproof.core.home import home
+from reproof.core.home import home, used_home
 
 HOLDER_VARIABLE = "REPROOF_HOLDER"
 
@@ -97,7 +97,7 @@ class Tenant:
 
     @property
     def folder(self) -> Path:
-        return home() if self.project is None else home() / "projects" / self.project
+        return used_home() if self.project is None else used_home() / "projects" / self.project
 
     @property
     def blobs(self) -> Blobs:

@@ -11,8 +11,9 @@ from pathlib import Path
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from reproof.cluster.stores import StoreUnavailable, object_name
+from reproof.cluster.stores import StoredFile, StoreUnavailable, object_name
 from reproof.core.blobs import CHUNK_BYTES
+from reproof.core.digests import PATTERN
 from reproof.core.errors import InputError
 
 _MACHINE_ROLE = "REPROOF_S3_MACHINE_ROLE"
@@ -77,6 +78,12 @@ class BucketStore:
         folder = object_name(project, "0" * 64).partition("/")[0]
         with self._reaching(missing=StoreUnavailable):
             return [Path(found["path"]).stem for page in self._bucket.list(folder) for found in page]
+
+    def inventory(self) -> Iterator[StoredFile]:
+        with self._reaching(missing=StoreUnavailable):
+            for found in (found for page in self._bucket.list() for found in page):
+                if name := re.fullmatch(rf"([^/]+)/({PATTERN})\.zip", found["path"]):
+                    yield StoredFile(name[1], name[2], found["size"], found["last_modified"].timestamp())
 
     def stamp(self, project: str) -> None:
         """A bucket keeps no time for a prefix."""

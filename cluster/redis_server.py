@@ -65,13 +65,14 @@ def embedded_redis(home: Path, *, program: Path | None = None) -> Iterator[str]:
 
 def redis_program(home: Path) -> Path:
     """The `redis-server` on PATH if it is recent enough, and otherwise conda-forge's, installed once under `home`."""
-    if found := shutil.which("redis-server"):
+    from reproof.actors.images.programs import conda_program, installed_program
+
+    # Once that has written the ledger, an older Redis that appears on PATH could not read it.
+    if not installed_program(home, "redis-server") and (found := shutil.which("redis-server")):
         with suppress(OSError):
             version = re.search(rb" v=(\d+\.\d+)", subprocess.run([found, "--version"], capture_output=True).stdout)
             if version and not too_old(version[1].decode()):
                 return Path(found).absolute()
-    from reproof.actors.images.programs import conda_program
-
     try:
         return conda_program(home, "redis-server", "redis-server >=8,<9")
     except StageError as error:

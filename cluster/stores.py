@@ -6,14 +6,22 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from reproof.core.digests import PATTERN
 from reproof.core.errors import InputError, ReproofError
 from reproof.core.home import home
+
+
+class StoredFile(NamedTuple):
+    part: str
+    """A project's name, or that of a part of the store which belongs to no project."""
+    digest: str
+    size: int
+    written: float
 
 
 class Store(Protocol):
@@ -35,11 +43,14 @@ class Store(Protocol):
     def digests(self, project: str) -> list[str]:
         """Of all its files, in no order."""
 
+    def inventory(self) -> Iterator[StoredFile]:
+        """The files of all projects, in no order."""
+
     def stamp(self, project: str) -> str | None:
         """While this stays the same, so do the digests. None if only listing them can tell."""
 
     def discard(self, project: str, digest: str) -> None:
-        """Only for what is no evidence, such as a checkpoint. It is harmless if there is no such file."""
+        """Only for pruning, and for what is no evidence. It is harmless if there is no such file."""
 
 
 class StoreUnavailable(ReproofError, OSError):
@@ -76,6 +87,12 @@ class FolderStore:
 
     def digests(self, project: str) -> list[str]:
         return [path.stem for path in self.path(project, "0" * 64).parent.glob("*.zip")]
+
+    def inventory(self) -> Iterator[StoredFile]:
+        for path in self._folder.glob("*/*.zip"):
+            with suppress(FileNotFoundError):  # It was discarded meanwhile.
+                if re.fullmatch(PATTERN, path.stem):
+                    yield StoredFile(path.parent.name, path.stem, (status := path.stat()).st_size, status.st_mtime)
 
     def stamp(self, project: str) -> str | None:
         try:

@@ -48,7 +48,7 @@ class Uploads:
             return self.add_archive(project, archive, skip_links=True)[0], public, commit
 
     def has_source(self, project: str, digest: str) -> bool:
-        return self._ledger.owns(project, _as_source(digest))
+        return self._ledger.owns(project, as_source(digest))
 
     def add_bundle(self, project: str, file: Path, expected: str | None) -> tuple[str, Contents]:
         contents = archives.measure_zip(file, self._settings)
@@ -77,11 +77,11 @@ class Uploads:
 
     def _keep_source(self, project: str, archive: Path) -> str:
         self._store.put(project, digest := digest_file(archive), archive)
-        self._ledger.own(project, [_as_source(digest)])
+        self._ledger.own(project, [as_source(digest)])
         return digest
 
 
-def _as_source(digest: str) -> str:
+def as_source(digest: str) -> str:
     """Source may hold a contract with credentials, so it is owned under a name that no download asks for."""
     return f"source:{digest}"
 

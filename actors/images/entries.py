@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,9 +14,11 @@ T = TypeVar("T")
 
 
 def read(path: Path) -> Any:
-    """The value that `write` stored, or None when it is missing or damaged."""
+    """The value that `write` stored, or None when it is missing or damaged. Pruning goes by the time of this call."""
     try:
         stored = json.loads(path.read_bytes())
+        with suppress(OSError):
+            os.utime(path)
         return stored["value"] if stored["digest"] == digest_json(stored["value"]) else None
     except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None

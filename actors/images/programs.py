@@ -8,10 +8,14 @@ from reproof.actors.images.children import Children
 from reproof.actors.images.conda import Conda
 
 
+def installed_program(home: Path, name: str) -> Path | None:
+    program = (prefix := home.absolute() / "programs" / name) / "bin" / name
+    return program if (prefix / "installed").exists() and program.exists() else None
+
+
 def conda_program(home: Path, name: str, spec: str) -> Path:
     """The program `name` of the package that `spec` matches, installed once under `home`. Raises StageError."""
     prefix = home.absolute() / "programs" / name
-    program, receipt = prefix / "bin" / name, prefix / "installed"
 
     def make() -> Path:
         downloads = prefix.with_name(f"{name}-downloads")
@@ -21,7 +25,7 @@ def conda_program(home: Path, name: str, spec: str) -> Path:
             conda.install(conda.solve([spec]), prefix, hard_links=True)
         finally:
             shutil.rmtree(downloads, ignore_errors=True)
-        receipt.touch()
-        return program
+        (prefix / "installed").touch()
+        return prefix / "bin" / name
 
-    return entries.once(prefix, lambda: program if receipt.exists() and program.exists() else None, make)
+    return entries.once(prefix, lambda: installed_program(home, name), make)

@@ -4,9 +4,11 @@ redis-py is imported by the first connection, since it takes longer to import th
 """
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
@@ -58,7 +60,7 @@ class Connection:
 
     def exchange(
         self, mode: str, step: str, kind: type[T], data: bytes | None, arguments: Mapping[str, object]
-    ) -> tuple[T, bytes | None]:
+    ) -> tuple[T, Any]:
         """Bytes travel beside the msgpack in both directions, since Redis's msgpack has no type for them."""
         command = self._command(mode, step, arguments) + (() if data is None else (data,))
         outcome, answer, *rest = self._patiently(lambda: self._call(command), self._patience)
@@ -84,6 +86,26 @@ class Connection:
             settings = None
         if faults := suitability.faults(info, settings):
             raise errors.Unsuitable("this Redis cannot hold the ledger:" + "".join(f"\n- {fault}" for fault in faults))
+
+    def transact(self, commands: Iterable[tuple[bytes | str, ...]]) -> None:
+        """All of them or none. They are not sent again."""
+
+        def send() -> None:
+            with self._borrowed() as connection:
+                connection.send_packed_command(connection.pack_commands(every := [("MULTI",), *commands, ("EXEC",)]))
+                for _ in every:
+                    connection.read_response()
+
+        self._patiently(send, 0)
+
+    def last_commands(self) -> list[str]:
+        """Of each client that is connected to this database, this one apart."""
+        try:
+            own, every = (self._patiently(partial(self._send, "CLIENT", word), 0).decode() for word in ("INFO", "LIST"))
+        except self._errors.ResponseError as error:
+            raise errors.Unsuitable(f"Redis does not list its clients ({error}); allow CLIENT LIST") from None
+        me, *clients = (dict(re.findall(r"(\S+?)=(\S*)", line)) for line in (own, *every.splitlines()))
+        return [client["cmd"] for client in clients if client["db"] == me["db"] and client["id"] != me["id"]]
 
     def wait_for_stream(self, key: str, seconds: float) -> bool:
         """Whether the stream has, or comes to have, an entry."""

@@ -9,6 +9,7 @@ from typing import Self
 from reproof.cluster.ledger import limits
 from reproof.cluster.ledger.connection import Connection
 from reproof.cluster.ledger.costs import Allowance, Cost, checked
+from reproof.cluster.ledger.exports import Key
 from reproof.cluster.ledger.limits import require_identifier, require_short, require_within
 from reproof.cluster.ledger.models import (
     SHARED,
@@ -459,6 +460,29 @@ class Ledger:
         A later submission with the profile asks again.
         """
         return self._redis.write("reject", Approval, project=project, digest=digest, by=_cut(by), reason=_cut(reason))
+
+    # Upkeep
+
+    def is_in_use(self) -> bool:
+        """Whether another process has this ledger open. Clients that only watch Redis do not count."""
+        return not {"fcall", "xread", "subscribe"}.isdisjoint(self._redis.last_commands())
+
+    def export(self) -> list[Key]:
+        """Everything, as it is at one moment. It holds up other calls meanwhile."""
+        return [Key(*each) for each in self._redis.exchange("read", "export", bool, None, {})[1]]
+
+    def load(self, commands: Iterable[tuple[bytes | str, ...]]) -> None:
+        """Fill an empty ledger from the `commands` of exported keys."""
+        self._redis.transact(commands)
+
+    def forget(self, project: str, campaigns: Sequence[str]) -> None:
+        """Delete those that have ended, a page in each step. What they spent stays spent."""
+        for start in range(0, len(campaigns), limits.MAX_PAGE):
+            self._redis.write("forget", bool, project=project, campaigns=campaigns[start : start + limits.MAX_PAGE])
+
+    def disown(self, project: str, digests: Iterable[str], memos: Iterable[str]) -> None:
+        """Undo `own` for these digests, and forget these memos."""
+        self._redis.write("disown", bool, project=project, digests=list(digests), memos=list(memos))
 
     # Checking
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from reproof.cli import audit, campaigns, corpus, discover, node, plans, results
+from reproof.cli import audit, campaigns, corpus, discover, node, plans, results, upkeep
 from reproof.cli.compare import compare
 from reproof.cli.doctor import doctor
 from reproof.cli.investigate import investigate, share, verify
@@ -135,6 +135,7 @@ app.add_typer(discover.app, name="candidates")
 app.add_typer(audit.app, name="audit")
 app.command()(serve)
 app.command()(doctor)
+app.add_typer(upkeep.app)
 
 
 @app.command()

@@ -1,11 +1,19 @@
 """Where Reproof keeps its data on this machine."""
 
+import fcntl
 import os
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
 
 from reproof.core.blobs import Blobs
+
+RESULT_FOLDERS = ("audits", "comparisons", "investigations", "reports", "reviews")
+"""Each has a folder for every result whose command was given no `--output`."""
+CANDIDATES = "candidates.sqlite"
+USERS = "users.lock"
 
 
 def home() -> Path:
@@ -13,5 +21,18 @@ def home() -> Path:
     return Path(os.environ.get("REPROOF_HOME") or platformdirs.user_data_dir("reproof")).expanduser().absolute()
 
 
+def used_home() -> Path:
+    """The data folder, which cannot be pruned from now until this process ends."""
+    return _held(home())
+
+
+@cache
+def _held(folder: Path) -> Path:
+    with suppress(OSError):  # What cannot be written to cannot be pruned either.
+        folder.mkdir(parents=True, exist_ok=True)
+        fcntl.flock(os.open(folder / USERS, os.O_RDONLY | os.O_CREAT, 0o600), fcntl.LOCK_SH)
+    return folder
+
+
 def local_blobs() -> Blobs:
-    return Blobs(home() / "blobs")
+    return Blobs(used_home() / "blobs")

@@ -181,11 +181,13 @@ def test_a_folder_that_cannot_be_made_is_named(home):
         pass
 
 
-def test_a_redis_on_path_is_used_unless_it_is_too_old(tmp_path, test_home, monkeypatch):
+def test_a_redis_on_path_is_used_unless_it_is_too_old_or_another_has_written_the_data(tmp_path, test_home, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     program = tmp_path / "redis-server"
     program.touch(0o755)
     program.write_text("#!/bin/sh\necho 'Redis server v=7.0.15 sha=0'")
-    assert redis_program(test_home) == program
+    assert redis_program(tmp_path / "new") == program
     program.write_text("#!/bin/sh\necho 'Redis server v=6.0.16 sha=0'")
+    assert redis_program(test_home).is_relative_to(test_home)
+    program.write_text("#!/bin/sh\necho 'Redis server v=7.0.15 sha=0'")
     assert redis_program(test_home).is_relative_to(test_home)

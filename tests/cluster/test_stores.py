@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -73,6 +74,13 @@ def read(store, digest, project="team"):
 @given(content=st.binary(), project=st.from_regex(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", fullmatch=True))
 def test_what_was_put_is_read_back_by_another_process_s_store(url, put, content, project):
     assert read(open_store(url), put(open_store(url), content, project), project) == content
+
+
+def test_the_inventory_has_the_files_of_every_part_with_their_sizes_and_times(url, put):
+    store = open_store(url)
+    expected = {(part, put(store, part.encode(), part), len(part)) for part in ("team", "_results.team")}
+    assert {file[:3] for file in store.inventory()} == expected
+    assert all(abs(file.written - time.time()) < 300 for file in store.inventory())
 
 
 def test_a_local_copy_has_the_digest_in_its_name(url, put):

@@ -132,6 +132,7 @@ function audit.project(project)
     audit.add(spent, audit.campaign(campaign))
     audit.add(reserved, campaign.reserved)
   end
+  audit.add(spent, project.forgotten or nothing())
   audit.same(project.spent, spent, subject, 'spent')
   audit.same(project.reserved, reserved, subject, 'reserved')
   audit.add(spent, reserved)
@@ -161,7 +162,7 @@ end
 
 function reads.audit()
   call.complaints, call.sizes = {}, { [key('leases')] = 0, [key('delayed')] = 0 }
-  local listed = 0
+  local listed = tonumber(redis.call('GET', key('forgotten')) or 0)
   for _, project in ipairs(reads.projects()) do listed = listed + audit.project(project) end
   audit.expect(listed == tonumber(redis.call('GET', key('campaigns')) or 0), 'ledger', 'has lost a campaign')
   audit.queues()

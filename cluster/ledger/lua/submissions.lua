@@ -17,7 +17,9 @@ local function made_earlier(project, idempotency)
     refuse('KeyReused', 'this idempotency key made campaign ' .. earlier.campaign
       .. ' from another body; send that body, or use a new key')
   end
-  return { campaign = campaigns.load(earlier.campaign), created = false }
+  local campaign = campaigns.load(earlier.campaign)
+    or refuse('KeyReused', 'this idempotency key made campaign ' .. earlier.campaign .. ', which was pruned; use a new key')
+  return { campaign = campaign, created = false }
 end
 
 function reads.earlier(given)

@@ -1,0 +1,1 @@
+"""Pruning, backing up and restoring what Reproof has stored."""
