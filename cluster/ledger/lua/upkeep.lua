@@ -18,7 +18,7 @@ local READERS = {
 function reads.export()
   local all = {}
   for _, name in ipairs(redis.call('KEYS', key('*'))) do
-    if redis.call('PTTL', name) == -1 and name ~= key('rates') then
+    if redis.call('PTTL', name) == -1 and name ~= key('rates') and name ~= key('presence') then
       local kind = redis.call('TYPE', name).ok
       all[#all + 1] = { name, kind, READERS[kind](name) }
     end
