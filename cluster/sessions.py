@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
-from reproof.actors.tenants import Tenant
+from reproof.actors.tenants import Tenant, holder_problem
 from reproof.cluster.bundles import local_path, read_bundle
 from reproof.cluster.comparisons.local import compare
 from reproof.cluster.contexts import Context, resolver
@@ -231,6 +231,19 @@ class Session:
         from reproof.cluster.reviews.local import review
 
         return review(self, repository, output, asked)
+
+    @contextmanager
+    def isolating(self) -> Iterator[None]:
+        """Within the block, code runs as on a server: in a sandbox, or the container that REPROOF_HOLDER names."""
+        usual = self._tenant
+        held_by = "sandbox" if usual.held_by in ("", "process") else usual.held_by
+        if problem := holder_problem(held_by):
+            raise StageError("start", f"code cannot be isolated on this machine: {problem}")
+        self._tenant = replace(usual, held_by=held_by)
+        try:
+            yield
+        finally:
+            self._tenant = usual
 
     def context(self, load: Loader) -> Context:
         return Context(self._site, local_store(), lambda _: self._tenant, load, self._report, self._at_once)

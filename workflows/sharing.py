@@ -163,7 +163,7 @@ def share_investigation(result: Investigation, *, inputs: bool, public: Collecti
         recurred=result.recurred,
         culprits=_changes(result.blame.culprits, public),
         companions=_changes([change for change in result.changes if change.name in result.blame.companions], public),
-        checkpoint=_checkpoint(first) if (first := result.checkpoints.first) else None,
+        checkpoint=share_checkpoint(first) if (first := result.checkpoints.first) else None,
         experiments=tuple(SharedExperiment(kind=e.kind, gone=e.gone) for e in result.interventions.experiments),
         nearer_to_reference=result.reference.nearer,
     )
@@ -205,6 +205,6 @@ def _failure(error: str | None) -> str | None:
     return "failed" if how not in _FAILURES else f"{how} {kind.strip()}" if kind.strip() in _ERRORS else how
 
 
-def _checkpoint(first: Checkpoint) -> SharedCheckpoint:
+def share_checkpoint(first: Checkpoint) -> SharedCheckpoint:
     old, new = (side.dtype if side and side.dtype in _DTYPES else None for side in (first.old, first.new))
     return SharedCheckpoint(differs=first.differs, old_dtype=old, new_dtype=new)

@@ -29,10 +29,14 @@ def claim(output: str | os.PathLike[str] | None) -> Path | None:
     return None if output is None else outputs.claim(output, INVESTIGATION)
 
 
+def read_investigation(archive: Path) -> Investigation:
+    return _read(Investigation, archive, INVESTIGATION)
+
+
 def investigation(archive: Path, folder: Path | None) -> Investigation:
     """Unpack the files, by default into Reproof's data folder, and give the result with their paths."""
     files = outputs.unpack(archive, folder or home() / "investigations" / archive.stem[:16])
-    return _read(Investigation, archive, INVESTIGATION).model_copy(update={"files": files})
+    return read_investigation(archive).model_copy(update={"files": files})
 
 
 def verification(archive: Path) -> Verification:

@@ -26,15 +26,15 @@ PathLike = str | os.PathLike[str]
 
 def investigate(session: "Session", bundle: PathLike, output: PathLike | None, asked: Asked) -> Investigation:
     questions, folder = ask(asked), folders.claim(output)
-    return folders.investigation(_examine(session, bundle, lambda read: investigate_job(read, questions)), folder)
+    return folders.investigation(examine(session, bundle, lambda read: investigate_job(read, questions)), folder)
 
 
 def verify(session: "Session", bundle: PathLike, patch: PathLike, seconds: float | None) -> Verification:
     text = read_patch(Path(patch))
-    return folders.verification(_examine(session, bundle, lambda read: verify_job(read, text, seconds)))
+    return folders.verification(examine(session, bundle, lambda read: verify_job(read, text, seconds)))
 
 
-def _examine(session: "Session", bundle: PathLike, job_for: Callable[[Bundle], JobSpec]) -> Path:
+def examine(session: "Session", bundle: PathLike, job_for: Callable[[Bundle], JobSpec]) -> Path:
     """Run one job on a bundle, and give its evidence. The same job is resumed if it was interrupted."""
     from reproof.cluster.sessions import PROJECT
 

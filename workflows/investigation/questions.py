@@ -41,6 +41,8 @@ class Questions(Model):
     checkpoints: Names = ()
     """More checkpoints to show whether they differ or not: a variable, or FILE:LINE."""
     reference: ReferenceFunction | None = None
+    only_asked: bool = False
+    """Run the experiments that are asked for, and skip every other stage."""
     builds: Annotated[int, Field(ge=0, le=200), WHOLE] = 40
     """The most environments to build."""
     seconds: Annotated[Positive, Field(le=86_400)] = 600

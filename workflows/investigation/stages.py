@@ -76,6 +76,9 @@ def investigate(
     done: dict[str, Any] = {
         n: stage for n, stage in (saved.stages if saved else {}).items() if stage.summary != _NOT_YET
     }
+    if questions.only_asked:
+        skipped = _KINDS.keys() - {"interventions"}
+        done |= {name: _KINDS[name](status="skipped", summary="Only experiments were asked for.") for name in skipped}
 
     def result(inquiry: Inquiry, obstacle: str | None = None) -> Investigation:
         stages: dict[str, Any] = {n: kind(status="incomplete", summary=_NOT_YET) for n, kind in _KINDS.items()}

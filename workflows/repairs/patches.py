@@ -65,6 +65,11 @@ class Patcher:
                 self._check_validity_rule(name, edits[name])
         return self._setup(edits), sorted(edits)
 
+    def python_files(self) -> dict[str, str]:
+        """The text of each, by the name that a patch gives it."""
+        names = (name for name in {**self._paths, **self._members} if name.endswith(".py"))
+        return {name: self._read(name).decode(errors="replace") for name in names}
+
     def _holds(self, name: str) -> bool:
         return name in self._paths or name in self._members
 
