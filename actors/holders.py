@@ -4,9 +4,8 @@ import os
 import shutil
 import signal
 import subprocess
-import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Protocol
 
 from reproof.actors.devices import Seen, has_driver, look, with_devices
 from reproof.actors.images import Image
+from reproof.core.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from reproof.actors.commands import Command, Running
@@ -146,8 +146,8 @@ class _Process:
     def __init__(
         self, image: Image, arguments: Sequence[str], files: Mapping[str, Path], variables: Mapping[str, str]
     ) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="reproof-", ignore_cleanup_errors=True)
-        root = Path(self._folder.name).resolve()
+        self._stack = ExitStack()
+        root = self._stack.enter_context(scratch_folder())
         work, home, self._log = root / "work", root / "home", root / "stderr"
         work.mkdir()
         home.mkdir()
@@ -189,4 +189,4 @@ class _Process:
         except subprocess.TimeoutExpired:
             os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
-        self._folder.cleanup()
+        self._stack.close()

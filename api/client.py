@@ -4,7 +4,6 @@ import math
 import os
 import re
 import secrets
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import compress
@@ -22,6 +21,7 @@ from reproof.cluster.reproductions.recognition import is_about_a_paper
 from reproof.core.blobs import Blobs
 from reproof.core.documents import validate
 from reproof.core.errors import InputError
+from reproof.core.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from reproof.api.corpus import RemoteCorpus
@@ -161,8 +161,8 @@ class Client:
         return self.transport.call(models.Upload, "POST", "evidence", query=query, body=Path(bundle)).digest
 
     def _upload_tree(self, tree: "Tree") -> models.SourceRequest:
-        with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
-            return self.upload_source(tree.pack(Blobs(Path(scratch))))
+        with scratch_folder() as scratch:
+            return self.upload_source(tree.pack(Blobs(scratch)))
 
     # Following
 
@@ -217,7 +217,7 @@ class Client:
         """Save the bundle that is a job's `evidence`. The file is named for the digest, which a replay checks."""
         path, target = route("evidence", digest), Path(folder, f"{digest}.zip")
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch:
+        with scratch_folder(target.parent) as scratch:
 
             def save(response: httpx.Response) -> Path:
                 with (partial := Path(scratch, target.name)).open("wb") as file:

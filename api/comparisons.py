@@ -1,12 +1,12 @@
 """A comparison's result and files, fetched from a server."""
 
-import tempfile
 import zipfile
 from typing import TYPE_CHECKING
 
 from reproof.cluster.comparisons import folders
 from reproof.cluster.comparisons.handlers import RESULT
 from reproof.core.errors import InputError, StageError
+from reproof.core.scratch import scratch_folder
 from reproof.search.comparisons.results import ComparisonResult
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def fetch(client: "Client", campaign: str, output: "PathLike | None") -> Compari
     if not job.evidence:
         cause = status.cause or job.cause or "wait until it has ended"
         raise StageError("compare", f"campaign {campaign} is {status.state}, and has no result: {cause}")
-    with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
+    with scratch_folder() as scratch:
         archive = client.download(job.evidence, scratch)
         if output is not None:
             return folders.fill(folders.claim(output), archive)

@@ -17,6 +17,7 @@ from reproof.api.doctor import HOLDERS, Finding
 from reproof.core.documents import without_passwords
 from reproof.core.errors import ReproofError, StageError
 from reproof.core.home import home
+from reproof.core.scratch import scratch_folder
 from reproof.core.text import counted
 
 if TYPE_CHECKING:
@@ -84,9 +85,9 @@ def packages() -> str:
 
     spec = EnvironmentSpec(python=_PYTHON, packages=("six",))
     home().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=home(), prefix=".") as folder:  # So that none of the user's locks is renewed.
-        images = Images(Path(folder), Tenant().blobs, downloads=home() / "images" / "downloads")
-        lock = images.resolve(spec, Path(folder), refresh=True)
+    with scratch_folder(home()) as folder:  # So that none of the user's locks is renewed.
+        images = Images(folder, Tenant().blobs, downloads=home() / "images" / "downloads")
+        lock = images.resolve(spec, folder, refresh=True)
     source = "conda-forge" if lock.interpreter else "this machine, since conda-forge did not answer"
     return f"the package index answers; Python {lock.python} comes from {source}"
 
@@ -117,9 +118,9 @@ def _image(name: str, named: set[str]) -> Iterator["Image"]:
 
         if not DockerEngine().has(base):
             raise Untried(f"the engine answers, and lacks {base}; `reproof doctor docker` pulls and starts it")
-    with tempfile.TemporaryDirectory() as folder:  # So that the user's own pin of that tag is neither used nor moved.
-        images = OciImages(name, Path(folder), Blobs(Path(folder)))
-        yield images.build(images.resolve(EnvironmentSpec(python=_PYTHON, image=base), Path(folder)))
+    with scratch_folder() as folder:  # So that the user's own pin of that tag is neither used nor moved.
+        images = OciImages(name, folder, Blobs(folder))
+        yield images.build(images.resolve(EnvironmentSpec(python=_PYTHON, image=base), folder))
 
 
 def _child(holder: "Holder") -> str:

@@ -1,7 +1,6 @@
 """Work on a server, with the results that a local session gives."""
 
 import re
-import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,6 +21,7 @@ from reproof.core.digests import PATTERN
 from reproof.core.documents import validate
 from reproof.core.errors import InputError, StageError
 from reproof.core.progress import Progress
+from reproof.core.scratch import scratch_folder
 from reproof.search import searches
 from reproof.search.comparisons.results import ComparisonResult
 from reproof.search.reporting import report_failure
@@ -175,15 +175,15 @@ class RemoteSession:
 
         if not (job := next(self._jobs(self._client.prepare(request)))).evidence:
             raise failure(self._failure(job))
-        with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
+        with scratch_folder() as scratch:
             yield self._client.download(job.evidence or "", scratch)
 
     def _known(self, bundle: PathLike, digest: str | None = None) -> str:
         """The digest under which the server has the bundle, which is uploaded if it is a file."""
         if is_url(bundle):
             return digest_in(str(bundle), digest)
-        with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
-            digest = read_bundle(Path(bundle), Blobs(Path(scratch)), digest).digest
+        with scratch_folder() as scratch:
+            digest = read_bundle(Path(bundle), Blobs(scratch), digest).digest
         with archived(Path(bundle)) as archive:
             return self._client.upload_bundle(archive, digest)
 

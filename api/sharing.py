@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from reproof.cluster.investigations.folders import shared_bundle
 from reproof.cluster.investigations.handlers import INVESTIGATION, REPORT
 from reproof.core.blobs import Blobs
 from reproof.core.errors import InputError
+from reproof.core.scratch import scratch_folder
 from reproof.workflows.investigation.results import Investigation
 from reproof.workflows.sharing import SharedReport, share_investigation
 from reproof.workflows.texts import read_text
@@ -29,8 +29,8 @@ def share(source: str | os.PathLike[str], inputs: bool, public: Collection[str])
     path = path.parent if path.name == REPORT else path
     path = path / INVESTIGATION if (path / INVESTIGATION).is_file() else path
     if path.suffix.lower() != ".json":
-        with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
-            return shared_bundle(read_bundle(path, Blobs(Path(scratch))), inputs, public)
+        with scratch_folder() as scratch:
+            return shared_bundle(read_bundle(path, Blobs(scratch)), inputs, public)
     try:
         result = Investigation.model_validate(json.loads(read_text(path, _MAX_RESULT_BYTES)))
         return share_investigation(result, inputs=inputs, public=public)

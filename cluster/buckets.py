@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -15,6 +14,7 @@ from reproof.cluster.stores import StoredFile, StoreUnavailable, object_name
 from reproof.core.blobs import CHUNK_BYTES
 from reproof.core.digests import PATTERN
 from reproof.core.errors import InputError
+from reproof.core.scratch import scratch_folder
 
 _MACHINE_ROLE = "REPROOF_S3_MACHINE_ROLE"
 
@@ -63,7 +63,7 @@ class BucketStore:
     @contextmanager
     def copy(self, name: str) -> Iterator[Path]:
         """Any object, as a file that lasts as long as the context."""
-        with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
+        with scratch_folder() as scratch:
             path = Path(scratch, Path(name).name)
             with path.open("wb") as copy, self._reaching(missing=FileNotFoundError):
                 copy.writelines(self._bucket.get(name).stream(1 << 20))

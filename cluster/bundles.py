@@ -6,7 +6,6 @@ The manifest's own digest is the bundle's identity and its file name.
 import json
 import os
 import re
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
@@ -26,6 +25,7 @@ from reproof.core.locks import Lock
 from reproof.core.models import Model
 from reproof.core.programs import Digest, InnerPath
 from reproof.core.protocols import SIDES
+from reproof.core.scratch import scratch_folder
 from reproof.core.text import printable
 from reproof.search.replays import StoredObservation, store, supports
 from reproof.search.reports import SearchResult
@@ -88,7 +88,7 @@ def write_bundle(
     records[MANIFEST] = manifest.encode()
     path = folder / f"{digest_bytes(records[MANIFEST])}.zip"
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+    with scratch_folder(folder) as scratch:
         with Path(scratch, path.name).open("wb") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
                 for name, data in records.items():
@@ -168,7 +168,7 @@ def archived(bundle: Path) -> Iterator[Path]:
     if not bundle.is_dir():
         yield bundle
         return
-    with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
+    with scratch_folder() as scratch:
         with zipfile.ZipFile(packed := Path(scratch, "bundle.zip"), "w", strict_timestamps=False) as archive:
             for name in (MANIFEST, *Manifest.model_validate_json((bundle / MANIFEST).read_bytes()).files):
                 archive.write(bundle / name, name)

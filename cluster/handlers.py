@@ -1,9 +1,7 @@
 """What is done for each kind of job."""
 
-import tempfile
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from reproof.actors.tenants import Tenant
@@ -19,6 +17,7 @@ from reproof.cluster.sites import Check, Site, prepare
 from reproof.cluster.tenures import Tenure
 from reproof.core.errors import StageError
 from reproof.core.locks import Lock
+from reproof.core.scratch import scratch_folder
 from reproof.search import replays
 from reproof.search.reporting import report_replay
 from reproof.search.reports import ReplayResult, Report
@@ -45,8 +44,8 @@ def search(job: SearchJob, tenure: Tenure, context: Context) -> Outcome:
         if result.verdict == Verdict.INCOMPLETE:
             return Outcome(result.verdict, result)
         attempt.announce("bundle")
-        with tempfile.TemporaryDirectory(dir=tenant.folder, prefix=".") as folder:
-            bundle = write_bundle(Path(folder), tenant.blobs, search, locks, result, observations)
+        with scratch_folder(tenant.folder) as folder:
+            bundle = write_bundle(folder, tenant.blobs, search, locks, result, observations)
             context.store.put(project, bundle.stem, bundle)
         return Outcome(result.verdict, result, bundle.stem)
     except StageError as error:

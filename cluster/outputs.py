@@ -8,11 +8,12 @@ from pathlib import Path
 from reproof.cluster.stores import Store
 from reproof.core.digests import digest_file
 from reproof.core.errors import InputError
+from reproof.core.scratch import scratch_folder
 
 
 def keep(store: Store, project: str, folder: Path) -> str:
     """Store the files under `folder`. The digest depends on their names and content alone."""
-    with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
+    with scratch_folder() as scratch:
         with zipfile.ZipFile(packed := Path(scratch, "outputs.zip"), "w") as archive:
             for path in sorted(filter(Path.is_file, folder.rglob("*"))):
                 archive.writestr(zipfile.ZipInfo(path.relative_to(folder).as_posix()), path.read_bytes())

@@ -15,6 +15,7 @@ from typing import Any
 from reproof.cluster.janitor import swept
 from reproof.core.errors import StageError
 from reproof.core.home import home
+from reproof.core.scratch import scratch_folder
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -53,14 +54,15 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
 def private_folder(token: str | None = None) -> Iterator[tuple[Path, dict[str, str]]]:
     """The folder that Ray must be started in and keeps its files in, and the variables for its own processes."""
     parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= _LONGEST_TEMP else "/tmp"
-    folder, scratch = Path(tempfile.mkdtemp(prefix="rp", dir=parent)).resolve(), tempfile.mkdtemp(prefix="reproof-")
-    with swept(str(folder), scratch), ExitStack() as afterwards:
+    with scratch_folder() as scratch, ExitStack() as afterwards:
+        folder = Path(tempfile.mkdtemp(prefix="rp", dir=parent)).resolve()
+        afterwards.enter_context(swept(str(folder), str(scratch)))
         # Without this file in its home, a head node asks cloud metadata addresses where it is running.
         (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         (folder / "token").write_text(token or secrets.token_hex(32))
         own = {
             "HOME": str(folder),
-            "TMPDIR": scratch,
+            "TMPDIR": str(scratch),
             "REPROOF_HOME": str(home()),
             "PYTHONUSERBASE": site.getuserbase(),
         }

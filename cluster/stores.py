@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -14,6 +13,7 @@ from typing import NamedTuple, Protocol
 from reproof.core.digests import PATTERN
 from reproof.core.errors import InputError, ReproofError
 from reproof.core.home import home
+from reproof.core.scratch import scratch_folder
 
 
 class StoredFile(NamedTuple):
@@ -73,7 +73,7 @@ class FolderStore:
     def put(self, project: str, digest: str, file: Path) -> None:
         path = self.path(project, digest)
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+        with scratch_folder(path.parent) as scratch:
             with Path(shutil.copyfile(file, Path(scratch, path.name))).open("rb") as copy:
                 os.fsync(copy.fileno())
             os.replace(copy.name, path)

@@ -6,7 +6,6 @@ is checked as text before any is looked up.
 
 import glob
 import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
@@ -24,6 +23,7 @@ from reproof.core.digests import digest_file, digest_json
 from reproof.core.documents import Problem, refuse
 from reproof.core.errors import InputError
 from reproof.core.programs import Source
+from reproof.core.scratch import scratch_folder
 from reproof.core.specs import without_credentials
 from reproof.search.contracts.loading import LoadedContract, examine
 from reproof.search.contracts.model import Budget, Contract
@@ -56,7 +56,7 @@ class Trees:
         root = absolute(Tenant(project).folder / "trees" / (tree.archive or digest_json(tree.files)))
         if not root.is_dir():
             root.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            with tempfile.TemporaryDirectory(dir=root.parent, prefix=".") as scratch:
+            with scratch_folder(root.parent) as scratch:
                 (partial := Path(scratch, "tree")).mkdir()
                 if tree.archive:
                     self._unpack(project, tree.archive, partial)
@@ -81,7 +81,7 @@ class Trees:
 
 @contextmanager
 def temporary_root(files: Mapping[str, str]) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="reproof-tree-") as folder:
+    with scratch_folder() as folder:
         _write(files, root := absolute(Path(folder)))
         yield root
 

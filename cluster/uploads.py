@@ -1,6 +1,5 @@
 """A project's source archives and bundles, on their way into the store and out of it."""
 
-import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,12 +16,7 @@ from reproof.cluster.stores import Store
 from reproof.core.blobs import Blobs
 from reproof.core.digests import digest_file
 from reproof.core.errors import InputError
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="reproof-upload-") as folder:
-        yield Path(folder)
+from reproof.core.scratch import scratch_folder as scratch_folder
 
 
 class Uploads:

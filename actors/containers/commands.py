@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import tarfile
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -20,6 +19,7 @@ from reproof.actors.containers.inside.scratch import TOP
 from reproof.actors.sandboxes import gateway
 from reproof.actors.sandboxes.limits import mebibytes
 from reproof.core.errors import LimitError, Outage, StageError
+from reproof.core.scratch import scratch_folder
 
 _DATA = "/tmp/.data"
 _LONGEST_LINE = 1 << 16
@@ -152,7 +152,7 @@ class ContainerCommand:
             if kind == "folder":
                 _make_folder(path)
             elif kind == "file":
-                with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+                with scratch_folder(path.parent) as scratch:
                     with (partial := Path(scratch, "file")).open("wb") as file:
                         while piece := int(source.readline(20)):
                             if not 0 < piece <= min(left, 1 << 20):

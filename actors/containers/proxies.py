@@ -1,7 +1,6 @@
 """The outer end of a container's proxy: each connection that its agent passes on is joined to the gateway."""
 
 import socket
-import tempfile
 import threading
 from contextlib import ExitStack, suppress
 
@@ -9,12 +8,13 @@ from reproof.actors.containers.inside.agent import FIRST_CONNECTION, MOST_CONNEC
 from reproof.actors.containers.inside.channel import Channel, Stream, in_thread, splice
 from reproof.actors.sandboxes.gateway import gateway_on
 from reproof.core.errors import StageError
+from reproof.core.scratch import scratch_folder
 
 
 class Proxy:
     def __init__(self, only: tuple[str, ...] | None) -> None:
         self._stack = ExitStack()
-        self._address = f"{self._stack.enter_context(tempfile.TemporaryDirectory(prefix='reproof-'))}/proxy"
+        self._address = f"{self._stack.enter_context(scratch_folder())}/proxy"
         listening = socket.socket(socket.AF_UNIX)
         listening.bind(self._address)
         listening.listen(2 * MOST_CONNECTIONS)

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from reproof.actors.sandboxes.leftovers import remove
 from reproof.core.digests import digest_json
+from reproof.core.scratch import remove
 
 T = TypeVar("T")
 

@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +22,7 @@ from reproof.actors.images.interpreters import Interpreter, Interpreters, python
 from reproof.actors.images.uv import CERTIFICATES, SETTINGS, Uv
 from reproof.actors.images.workshop import Workshop
 from reproof.actors.sandboxes import gateway
-from reproof.actors.sandboxes.leftovers import remove, sweep
+from reproof.actors.sandboxes.leftovers import sweep
 from reproof.actors.sandboxes.limits import Limits, mebibytes, most_memory
 from reproof.actors.sandboxes.sandbox import Sandbox, hand_over
 from reproof.actors.sandboxes.views import View
@@ -31,6 +30,7 @@ from reproof.core.blobs import Blobs
 from reproof.core.digests import digest_json
 from reproof.core.errors import StageError
 from reproof.core.locks import CondaPackage
+from reproof.core.scratch import remove, scratch_folder
 
 SECONDS = 3600
 LIMITS = Limits(memory=min(8 << 30, most_memory()), processes=2048, temporary_bytes=2 << 30)
@@ -51,13 +51,10 @@ def isolated_workshop(
     common = Interpreters(shared / "interpreters", replace(conda, cache=shared / "conda"), children, sealed=True)
     interpreters = _ProjectInterpreters(folder / "interpreters", conda, children, common)
     # The outer folder stays the server's alone, so that no other user of the machine reaches the inner one.
-    outer = Path(tempfile.mkdtemp(prefix="reproof-build-")).resolve()
-    try:
+    with scratch_folder() as outer:
         (outer / "build").mkdir()
         uv = Uv(downloads / "uv", outer / "build", sandboxes, credentials, _unreadable_uv(shared))
         yield Workshop(uv, conda, interpreters, blobs, isolated=True)
-    finally:
-        remove(outer)
 
 
 class Sandboxes(Children):

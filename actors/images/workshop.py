@@ -1,6 +1,5 @@
 """The tools with which one lock is resolved or one image is built."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from reproof.actors.images.credentials import Credentials
 from reproof.actors.images.interpreters import Interpreters
 from reproof.actors.images.uv import Uv
 from reproof.core.blobs import Blobs
+from reproof.core.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,6 @@ def workshop(
 ) -> Iterator[Workshop]:
     conda = Conda(downloads / "conda", children)
     # Outside `folder`, which may lie within a git repository that a build backend would then take for its own.
-    with tempfile.TemporaryDirectory(prefix="reproof-build-", ignore_cleanup_errors=True) as scratch:
-        uv = Uv(downloads / "uv", Path(scratch).resolve(), children, credentials)
+    with scratch_folder() as scratch:
+        uv = Uv(downloads / "uv", scratch, children, credentials)
         yield Workshop(uv, conda, Interpreters(folder / "interpreters", conda, children), blobs)

@@ -3,13 +3,13 @@
 import os
 import posixpath
 import shutil
-import tempfile
 import zipfile
 from pathlib import Path
 
 from reproof.actors.runs.orders import OUTPUTS, Mount, Order, Volume
 from reproof.actors.runs.volumes import measure
 from reproof.core.errors import StageError
+from reproof.core.scratch import scratch_folder
 from reproof.papers.expansion import covers
 
 # Data beyond this arbitrary size is unpacked once for each node, and runs get links to its files.
@@ -108,7 +108,7 @@ def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo, folder: Path) -
     if not _untouched(path := folder / member.filename):
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        with scratch_folder(folder.parent) as scratch:
             _extract(archive, member, partial := Path(scratch, "file"), 0o444)
             os.utime(partial, ns=(_UNTOUCHED_NS, _UNTOUCHED_NS))
             partial.replace(path)

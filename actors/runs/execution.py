@@ -16,11 +16,11 @@ from reproof.actors.images.uv import CERTIFICATES
 from reproof.actors.runs.copies import Copy
 from reproof.actors.runs.harvests import PIECE_BYTES, Harvest
 from reproof.actors.runs.orders import LOCK, STDERR, STDOUT, Ended, Message, Order, Printed, Saved, Started
-from reproof.actors.runs.scratch import scratch
 from reproof.actors.sandboxes.limits import Limits
 from reproof.actors.tenants import Tenant
 from reproof.core.errors import LimitError, ReproofError
 from reproof.core.locks import Lock
+from reproof.core.scratch import scratch_folder
 
 _LOOK_SECONDS, _IMAGE_SECONDS = 0.25, 10
 # A checkpoint folder is sent once it has been still so long. Sending takes at most this share of the time.
@@ -31,7 +31,7 @@ _PROXIES = [name for each in ("http_proxy", "https_proxy", "no_proxy") for name 
 def execute(order: Order, devices: str) -> Iterator[Message | None]:
     """None marks a pause, before which what has been told should be sent."""
     image = _image(order.tenant, order.lock, time.monotonic() // _IMAGE_SECONDS)
-    with scratch() as folder, closing(order.tenant.holder(image)) as holder:
+    with scratch_folder() as folder, closing(order.tenant.holder(image)) as holder:
         work = folder / "run" / "work"
         (copy := Copy(order, work)).fill()
         command = Command(

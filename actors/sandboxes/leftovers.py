@@ -2,9 +2,10 @@
 
 import os
 import stat
-import subprocess
 from collections.abc import Collection
 from pathlib import Path
+
+from reproof.core.scratch import remove as remove
 
 # Far below the depth at which a recursive walk fails.
 _DEEPEST = 100
@@ -42,11 +43,3 @@ def _leads_into(link: Path, folders: Collection[Path]) -> bool:
     if target.parts[:climbs] != ("..",) * climbs:
         return False
     return any(map(Path(os.path.normpath(link.parent / target)).is_relative_to, folders))
-
-
-def remove(folder: Path) -> None:
-    """Whatever its depth and its permissions, which shutil cannot promise. Neither program follows links."""
-    subprocess.run(["chmod", "-R", "u+rwX", folder.absolute()], capture_output=True)
-    removed = subprocess.run(["rm", "-rf", folder.absolute()], capture_output=True, text=True, errors="replace")
-    if removed.returncode:
-        raise OSError(removed.stderr.partition("\n")[0])

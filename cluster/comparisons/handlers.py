@@ -1,7 +1,6 @@
 """What is done for the two kinds of job of a comparison."""
 
 import json
-import tempfile
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +16,7 @@ from reproof.cluster.stores import Store
 from reproof.cluster.tenures import Tenure
 from reproof.core.errors import StageError
 from reproof.core.progress import Progress
+from reproof.core.scratch import scratch_folder
 from reproof.search.comparisons.trials import Trial
 from reproof.search.reports import Report
 from reproof.search.searches import Options, Search, SearchSpec
@@ -55,9 +55,9 @@ def play(job: TrialsJob, tenure: Tenure, context: Context) -> Outcome:
             causes = "; ".join(f"{side}: {error}" for side, error in errors.items())
             raise StageError("load", f"the target does not load ({causes})")
         trials = Dealer(job, tenure, crew, lambda played: announce("trials", played)).run()
-    with tempfile.TemporaryDirectory(prefix="reproof-") as folder:
+    with scratch_folder() as folder:
         Path(folder, _ROWS).write_bytes(_TRIALS.dump_json(trials))
-        evidence = outputs.keep(context.store, project, Path(folder))
+        evidence = outputs.keep(context.store, project, folder)
     summary = f"{sum(trial.found for trial in trials):,} of {len(trials):,} trials found a witness."
     return Outcome("played", Brief(name=job.name, summary=summary), evidence)
 
@@ -76,10 +76,10 @@ def gather(job: ComparisonJob, tenure: Tenure, context: Context) -> Outcome:
     ]
     result = analyse(trials)
     tenure.check()
-    with tempfile.TemporaryDirectory(prefix="reproof-") as folder:
-        write_files(result, trials, Path(folder))
+    with scratch_folder() as folder:
+        write_files(result, trials, folder)
         Path(folder, RESULT).write_text(result.to_json() + "\n", encoding="utf-8")
-        evidence = outputs.keep(context.store, project, Path(folder))
+        evidence = outputs.keep(context.store, project, folder)
     verdict = Verdict.INCOMPLETE if result.exit_status else "compared"
     if len(json.dumps(result.model_dump())) > MAX_DOCUMENT:
         return Outcome(verdict, Brief(name=job.name, summary=f"Too large to list here; see {RESULT}."), evidence)

@@ -1,7 +1,6 @@
 """What is done for an investigation and for a verification."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -18,6 +17,7 @@ from reproof.cluster.investigations.vaults import StoreVault
 from reproof.cluster.ledger.limits import MAX_DOCUMENT
 from reproof.cluster.tenures import Tenure
 from reproof.core.protocols import Lab
+from reproof.core.scratch import scratch_folder
 from reproof.search.reports import Report
 
 if TYPE_CHECKING:
@@ -73,10 +73,10 @@ def _exact(result: Report) -> str:
 
 
 def _kept(verdict: str, result: Report, files: dict[str, str], tenure: Tenure, context: Context) -> Outcome:
-    with tempfile.TemporaryDirectory(prefix="reproof-") as folder:
+    with scratch_folder() as folder:
         for name, text in files.items():
             Path(folder, name).write_text(text, encoding="utf-8", errors="backslashreplace")
-        evidence = outputs.keep(context.store, tenure.lease.project, Path(folder))
+        evidence = outputs.keep(context.store, tenure.lease.project, folder)
     if len(_exact(result)) > MAX_DOCUMENT:
         result = Brief(name=tenure.lease.job.name, summary=f"Too large to list here; see {next(iter(files))}.")
     return Outcome(verdict, result, evidence)

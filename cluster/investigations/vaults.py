@@ -1,10 +1,10 @@
 """Frozen holdouts, in a part of the store that belongs to no project and so cannot be downloaded."""
 
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from reproof.cluster.stores import Store
+from reproof.core.scratch import scratch_folder
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,6 @@ class StoreVault:
             return None
 
     def write(self, bundle: str, record: bytes) -> None:
-        with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
+        with scratch_folder() as scratch:
             (path := Path(scratch, "holdouts")).write_bytes(record)
             self.store.put(self._part, bundle, path)

@@ -3,7 +3,6 @@
 Nothing in it is ever changed or removed, so an earlier result stays when a better one names it.
 """
 
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from reproof.core.digests import digest_bytes
 from reproof.core.errors import InputError
 from reproof.core.models import Model
 from reproof.core.programs import Digest
+from reproof.core.scratch import scratch_folder
 from reproof.papers.results import PaperResult
 from reproof.papers.reviews import Opinion, Policy, Review, ReviewState, figures_of, review_state, subjects
 
@@ -158,7 +158,7 @@ class Catalogue:
         return f"_{name}.{self.project}"  # No project's name starts so.
 
     def _put(self, part: str, record: Model, key: str | None = None) -> None:
-        with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
+        with scratch_folder() as scratch:
             (file := Path(scratch, "record")).write_bytes(content := record.model_dump_json().encode())
             self.store.put(self._part(part), key or digest_bytes(content), file)
 

@@ -1,7 +1,6 @@
 """The step that resolves an environment, with the authors' manifest and the plan's changes to it."""
 
 import re
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import date
@@ -21,6 +20,7 @@ from reproof.cluster.reproductions.steps import Built, Hindered, Sourced, Task, 
 from reproof.core.digests import digest_bytes
 from reproof.core.errors import Outage, StageError
 from reproof.core.locks import Lock
+from reproof.core.scratch import scratch_folder
 from reproof.core.specs import EnvironmentSpec
 from reproof.papers.causes import Cause
 from reproof.papers.records import File
@@ -87,8 +87,8 @@ def _lock(task: Task, spec: EnvironmentSpec, folder: Path, root: Path | None) ->
 def _with_manifest(
     task: Task, asked: Environment, sourced: Sourced, as_of: date | None, folder: Path, root: Path | None
 ) -> Lock:
-    with tempfile.TemporaryDirectory(prefix="reproof-source-") as scratch:
-        unpack(task.shelf.path(sourced.archive), source := Path(scratch).resolve())
+    with scratch_folder() as source:
+        unpack(task.shelf.path(sourced.archive), source)
         if not (manifest := source / (asked.manifest or "")).is_file():
             raise StageError("build", f"a patch has removed {asked.manifest}")
         if asked.manifest_syntax == "conda":

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -13,6 +12,7 @@ from reproof.cluster.reproductions.folders import REPORTS_MARK
 from reproof.cluster.reproductions.results import not_run
 from reproof.core.errors import InputError
 from reproof.core.home import home
+from reproof.core.scratch import scratch_folder
 from reproof.core.text import printable
 from reproof.papers import reports
 from reproof.papers.causes import Cause
@@ -102,7 +102,7 @@ def write_reports(
 
 def copy_evidence(evidence: OpenEvidence, digest: str, path: Path) -> None:
     """The file appears only when it is whole."""
-    with evidence(digest) as source, tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+    with evidence(digest) as source, scratch_folder(path.parent) as scratch:
         with (partial := Path(scratch, "file")).open("wb") as copy:
             shutil.copyfileobj(source, copy, 1 << 20)
         partial.replace(path)

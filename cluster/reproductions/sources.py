@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 import threading
 import time
 from pathlib import Path
@@ -20,6 +19,7 @@ from reproof.cluster.reproductions.steps import Hindered, Sourced, Task, cause_o
 from reproof.cluster.settings import Settings, read_settings
 from reproof.core.digests import digest_file, digest_json
 from reproof.core.errors import InputError
+from reproof.core.scratch import scratch_folder
 from reproof.papers.loading import source_causes
 
 _PATCH_SECONDS = 60
@@ -36,13 +36,13 @@ def source(task: Task) -> Outcome:
     is_fixed = dossier.source or re.fullmatch("[0-9a-f]{7,64}", plan.source.revision or "")
     if is_fixed and (known := task.recalled(memo, Sourced)):
         return task.outcome("frozen", known)
-    with tempfile.TemporaryDirectory(prefix="reproof-source-") as scratch:
+    with scratch_folder() as scratch:
         (root := Path(scratch, "source")).mkdir()
         commit = None
         if dossier.source:
             unpack(task.shelf.path(dossier.source), root)
         else:
-            commit = _fetch(task, Path(scratch), root)
+            commit = _fetch(task, scratch, root)
         for _, cause in source_causes(plan, root):
             raise Hindered(cause)
         reported = task.shelf.pack({digest: root / path for digest, path in shipped.items()}) if shipped else None

@@ -17,6 +17,7 @@ from reproof.core.blobs import Blobs
 from reproof.core.documents import suggest, validate
 from reproof.core.errors import InputError, StageError
 from reproof.core.locks import Lock, Package
+from reproof.core.scratch import scratch_folder
 from reproof.core.specs import EnvironmentSpec
 from reproof.workflows.reviews.declarations import Declaration
 from reproof.workflows.reviews.projects import Project, names_of, parsed
@@ -142,8 +143,7 @@ class Resolver:
                 # An index's package of that name may be a stranger's.
                 raise InputError(f"--upgrade: {package.name} comes from no index; give it as NAME @ URL")
         by_conda = {str(canonicalize_name(package.name)): package for package in lock.conda if package.name != "python"}
-        with tempfile.TemporaryDirectory(prefix="reproof-") as made:
-            scratch = Path(made).resolve()
+        with scratch_folder() as scratch:
 
             def resolve(lines: Iterable[str], conda: Iterable[str]) -> Lock:
                 text, python = (
@@ -195,8 +195,7 @@ class Resolver:
             return lock
         versions = {each.name: each.version for each in lock.packages} | {p.name: p.version for p in lock.conda}
         pins = parsed(f"{name}=={version}" for name, version in versions.items() if version)
-        with tempfile.TemporaryDirectory(prefix="reproof-") as made:
-            scratch = Path(made).resolve()
+        with scratch_folder() as scratch:
             (scratch / "pins.txt").write_text("\n".join(map(str, pins)), encoding="utf-8")
             folders = [line for line in side.declaration.sources if "--no-index" not in line]
             text = "\n".join([*_sources(lock), *folders, "-c pins.txt", *lacking])

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import tempfile
 from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
@@ -23,6 +22,7 @@ from reproof.core.errors import InputError, StageError
 from reproof.core.home import home
 from reproof.core.progress import Progress
 from reproof.core.protocols import SIDES
+from reproof.core.scratch import scratch_folder
 from reproof.core.text import counted
 from reproof.workflows.reviews import formats
 from reproof.workflows.reviews.differences import package_changes
@@ -47,7 +47,7 @@ def review(
     _check(options, forges.is_url(where))
     folder = None if output is None else outputs.claim(output, JSON)
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reproof-"))).resolve()
+        scratch = stack.enter_context(scratch_folder())
         if forges.is_url(where):
             request = forges.fetch_request(where, scratch / "repository")
             stack.enter_context(forges.without_tokens())

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import tempfile
 import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, closing
@@ -14,6 +13,7 @@ from reproof.actors.environments import THREAD_VARIABLES
 from reproof.actors.tenants import Tenant
 from reproof.cluster.sites import cores
 from reproof.core.locks import Lock
+from reproof.core.scratch import scratch_folder
 from reproof.workflows.reviews import recorder
 from reproof.workflows.reviews.blame import blamed
 from reproof.workflows.reviews.recordings import Recording, read_recording
@@ -49,8 +49,8 @@ class Suite:
 
     def _start(self, lock: Lock, seed: int, tests: Collection[str] | None, stack: ExitStack) -> Callable[[], Recording]:
         image = self.tenant.images().build(lock)
-        made = stack.enter_context(tempfile.TemporaryDirectory(prefix="reproof-", ignore_cleanup_errors=True))
-        log, root = Path(made, "log"), Path(made).resolve() / "run"
+        made = stack.enter_context(scratch_folder())
+        log, root = Path(made, "log"), made / "run"
         shutil.copytree(self.top, root / "source", symlinks=True)
         (root / "home").mkdir()
         (records := root / "records").touch()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from reproof.core.errors import InputError
+from reproof.core.scratch import scratch_folder
 from reproof.papers.corpus.answers import Answer
 from reproof.papers.corpus.exports import FILES
 from reproof.papers.corpus.manifests import Coverage
@@ -39,12 +40,12 @@ class Corpus(ABC):
             folder.mkdir(parents=True, exist_ok=True)
             if any(folder.iterdir()):
                 raise InputError(f"{folder} is not empty; give a new folder")
-            scratch = tempfile.TemporaryDirectory(dir=folder, prefix=".")
+            tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
             raise InputError(f"{folder} cannot be written: {error.strerror}; give another folder") from None
-        with scratch:
-            self.save(Path(scratch.name), FILES)
-            return [Path(scratch.name, name).replace(folder / name) for name in FILES]
+        with scratch_folder(folder) as scratch:
+            self.save(scratch, FILES)
+            return [(scratch / name).replace(folder / name) for name in FILES]
 
     def close(self) -> None:  # noqa: B027
         """Give up any connection."""

@@ -2,22 +2,18 @@
 
 import json
 import os
-import shutil
-import tempfile
-import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
 from reproof.core.digests import digest_bytes
+from reproof.core.scratch import scratch_folder
 from reproof.papers.corpus.manifests import Coverage, Manifest
 from reproof.papers.corpus.sources import Source
 from reproof.papers.corpus.tables import COLUMNS, HISTORY
-
-_ABANDONED_SECONDS = 86400
 
 
 def literal(text: object) -> str:
@@ -44,14 +40,14 @@ def snapshot(
 ) -> Iterator[Snapshot]:
     """Bring the corpus up to date, and link these tables' files into a folder of their own for the block."""
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with tempfile.TemporaryDirectory(dir=folder, prefix="snapshot-") as own:
+    with scratch_folder(folder) as own:
         os.chmod(own, 0o755)
         with FileLock(folder / "lock"):
             manifest = _updated(folder, Manifest() if rebuild else Manifest.read(folder), source)
             files = {table: [Path(own, name) for name in manifest.files_of(table)] for table in tables}
             for path in (path for paths in files.values() for path in paths):
                 os.link(folder / path.name, path)
-        yield Snapshot(Path(own), files, manifest.coverage)
+        yield Snapshot(own, files, manifest.coverage)
 
 
 def glimpse(folder: Path, source: Source, tables: Iterable[str]) -> Snapshot | None:
@@ -72,9 +68,5 @@ def _updated(folder: Path, manifest: Manifest, source: Source) -> Manifest:
         from reproof.papers.corpus.projection import project
 
         manifest = project(folder, manifest, source, listing)
-        for left in folder.glob("snapshot-*"):  # By a process that was killed.
-            with suppress(FileNotFoundError):
-                if left.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
-                    shutil.rmtree(left)
     (manifest := manifest.model_copy(update={"stamp": stamp, "listing": digest})).write(folder)
     return manifest

@@ -1,6 +1,5 @@
 """One run of a search: page through OpenAlex, and keep the papers that are new."""
 
-import tempfile
 import time
 from collections import Counter, deque
 from collections.abc import Iterator, Set
@@ -9,6 +8,7 @@ from typing import Literal
 
 from reproof.core.digests import digest_json
 from reproof.core.models import Model
+from reproof.core.scratch import scratch_folder
 from reproof.core.text import counted
 from reproof.papers.corpus.protocol import Corpus
 from reproof.papers.discovery.criteria import Criteria
@@ -51,8 +51,8 @@ class Discovery(Model):
 def corpus_keys(corpus: Corpus) -> set[str]:
     import polars as pl
 
-    with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
-        corpus.save(Path(scratch), [name := "results_history.parquet"])
+    with scratch_folder() as scratch:
+        corpus.save(scratch, [name := "results_history.parquet"])
         papers = pl.read_parquet(Path(scratch, name), columns=["title", "year", "doi", "arxiv", "openalex"]).unique()
     return {
         key

@@ -3,13 +3,13 @@
 import hashlib
 import os
 import re
-import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from reproof.core.digests import PATTERN
+from reproof.core.scratch import scratch_folder
 
 CHUNK_BYTES = 8 << 20
 
@@ -35,7 +35,7 @@ class Blobs:
         """Store the content and return its digest. A reader never sees a partial blob."""
         self.folder.mkdir(parents=True, exist_ok=True)
         digest = hashlib.sha256()
-        with tempfile.TemporaryDirectory(dir=self.folder, prefix=".") as scratch:
+        with scratch_folder(self.folder) as scratch:
             partial = Path(scratch, "blob")
             with partial.open("wb") as file:
                 for chunk in content:

@@ -1,7 +1,6 @@
 """Environments between the old and the new one."""
 
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from pathlib import Path
 from reproof.core.errors import StageError
 from reproof.core.locks import Lock, Package
 from reproof.core.protocols import SIDES, Lab, Setup
+from reproof.core.scratch import scratch_folder
 from reproof.core.specs import EnvironmentSpec
 from reproof.workflows.investigation.changes import (
     ENVIRONMENT,
@@ -114,11 +114,11 @@ class Mixer:
         released = [package for package in packages if not package.blob]
         listing = self.new.model_copy(update={"packages": released, "conda": (), "image": None, **self._sources})
         lines = [listing.requirements(), *self._wheels_only(p.name for p in released if not p.url), *more]
-        with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
-            lines += [self._put(package, package.blob, Path(scratch)) for package in packages if package.blob]
+        with scratch_folder() as scratch:
+            lines += [self._put(package, package.blob, scratch) for package in packages if package.blob]
             Path(scratch, "mixture.txt").write_text("\n".join(lines), encoding="utf-8")
             spec = EnvironmentSpec(python=python, lock="mixture.txt", conda=tuple(conda))
-            return self._lab.resolve(spec, Path(scratch))
+            return self._lab.resolve(spec, scratch)
 
     def _put(self, package: Package, blob: str, scratch: Path) -> str:
         """Write the files of a package that came from no index, and give its requirement."""

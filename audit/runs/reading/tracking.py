@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
@@ -19,6 +18,7 @@ from reproof.audit.runs.reading.records import frame_of
 from reproof.audit.runs.reading.tables import Table
 from reproof.core.documents import suggest
 from reproof.core.errors import InputError
+from reproof.core.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -73,7 +73,7 @@ def _unchanging(address: str, origin: str) -> Iterator[str]:
             raise InputError(f"{origin}: this folder holds no experiment; name the folder `mlruns`, or `mlflow.db`")
         yield path.as_uri()
     else:
-        with TemporaryDirectory(prefix="reproof-") as scratch:
+        with scratch_folder() as scratch:
             with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as store:
                 store.execute("SELECT run_uuid FROM runs LIMIT 1")
                 store.execute("VACUUM INTO ?", [copy := f"{scratch}/mlflow.db"])

@@ -1,12 +1,12 @@
 import os
-import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reproof.actors.sandboxes.leftovers import remove, sweep
+from reproof.actors.sandboxes.leftovers import sweep
+from reproof.core.scratch import remove, scratch_folder
 
 PLACES = ["a", "b", "d/a", "d/b", "d/d/a"]
 TARGETS = st.tuples(
@@ -17,8 +17,8 @@ TARGETS = st.tuples(
 @settings(max_examples=150)
 @given(st.dictionaries(st.sampled_from(PLACES), TARGETS))
 def test_no_link_that_is_left_leads_out(links):
-    with tempfile.TemporaryDirectory() as outer:
-        folder = Path(outer).resolve() / "in"
+    with scratch_folder() as outer:
+        folder = outer / "in"
         (folder / "d" / "d").mkdir(parents=True)
         for place, (absolute, parts) in links.items():
             (folder / place).symlink_to(os.path.join(folder if absolute else "", *parts))
