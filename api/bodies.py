@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import anyio
 from fastapi import Request
 from pydantic import BaseModel
+from starlette.datastructures import FormData
+from starlette.formparsers import FormParser, MultiPartException, MultiPartParser
 
 from reproof.api.problems import Refused
 from reproof.cluster.faults import within
@@ -20,6 +22,7 @@ M = TypeVar("M", bound=BaseModel)
 
 NDJSON = "application/x-ndjson"
 SMALL_BYTES = 32_768
+_FIELD_BYTES = 2 << 20
 _NDJSON_TYPES = (NDJSON, "application/ndjson", "application/jsonl")
 
 
@@ -62,6 +65,22 @@ async def read_model(request: Request, model: type[M]) -> M:
     document = _whole(await read(request, SMALL_BYTES))
     with within(""):
         return validate(model, document, "")
+
+
+def is_multipart(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/form-data")
+
+
+async def read_form(request: Request, most: int, *, files: int, fields: int) -> FormData:
+    """Whoever reads one closes it, which removes its files."""
+    headers, body, longest = request.headers, limited(request, most), _FIELD_BYTES
+    try:
+        if is_multipart(request):
+            parser = MultiPartParser(headers, body, max_files=files, max_fields=fields, max_part_size=longest)
+            return await parser.parse()
+        return await FormParser(headers, body, max_fields=fields, max_part_size=longest).parse()
+    except (MultiPartException, ValueError) as error:
+        raise Refused(400, "malformed", f"body: {getattr(error, 'message', error)}") from None
 
 
 def is_ndjson(request: Request) -> bool:

@@ -1,7 +1,7 @@
 """Results as text for people, the same in a terminal and in a notebook."""
 
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import ROUND_CEILING, Decimal, localcontext
 from typing import Any
 
@@ -11,7 +11,6 @@ from reproof.search.reports import (
     ConfirmedCase,
     Coverage,
     EnvironmentFacts,
-    Instability,
     ReplayResult,
     SearchResult,
     WitnessKind,
@@ -51,6 +50,17 @@ def layout(lines: Iterator[Line]) -> str:
     return "\n".join(rows)
 
 
+def sections(lines: Iterable[Line]) -> list[tuple[str, list[tuple[str, str]]]]:
+    """The same for a page: each heading that has rows, with them."""
+    found: list[tuple[str, list[tuple[str, str]]]] = [("", [])]
+    for line in lines:
+        if isinstance(line, str):
+            found.append((line, []))
+        else:
+            found[-1][1].append(line)
+    return [section for section in found if section[1]]
+
+
 def _input(values: dict[str, Any]) -> Line:
     return "input", "\n".join(f"{name} = {short(value)}" for name, value in values.items())
 
@@ -70,17 +80,18 @@ def case_lines(case: Case) -> Iterator[Line]:
             yield "difference", ", ".join(parts)
 
 
-def _findings(noun: str, cases: tuple[ConfirmedCase, ...]) -> Iterator[Line]:
+def findings(noun: str, cases: tuple[ConfirmedCase, ...]) -> Iterator[tuple[str, ConfirmedCase, list[Line]]]:
+    """Each with its title, and what confirms it."""
     several = len({case.group for case in cases}) > 1
     for case in cases:
         role = "Witness with the largest effect" if case.role == "largest" else f"{_ROLES[case.role]} {noun}"
         seen = f", of {case.count:,} that the search met" if case.count > 1 and case.role != "largest" else ""
-        yield from ("", f"{role}{f', kind {case.group + 1}' * several}{seen}")
-        yield from case_lines(case)
         repeats = f"{case.repeats} times on each side, in {len(case.hash_seeds)} fresh processes"
-        yield "repeated", f"{repeats}: flake rates above {_percent(case.flake_rate_excluded)} are excluded (95%)"
+        flakes = f"flake rates above {_percent(case.flake_rate_excluded)} are excluded (95%)"
+        remarks: list[Line] = [("repeated", f"{repeats}: {flakes}")]
         if noun == "witness" and case.role == "simplest" and sum(other.group == case.group for other in cases) == 1:
-            yield "effect", "the search met none that is larger"
+            remarks.append(("effect", "the search met none that is larger"))
+        yield f"{role}{f', kind {case.group + 1}' * several}{seen}", case, remarks
 
 
 def _kind(kind: WitnessKind) -> Iterator[Line]:
@@ -95,8 +106,19 @@ def _kind(kind: WitnessKind) -> Iterator[Line]:
         yield "met within", "\n".join(lines)
 
 
-def _variation(title: str, found: Instability, first: str) -> Iterator[Line]:
-    yield from ("", title)
+def kind_lines(result: SearchResult) -> Iterator[Line]:
+    for kind in result.kinds:
+        yield from _kind(kind)
+
+
+def variation_lines(result: SearchResult | ReplayResult) -> Iterator[Line]:
+    if isinstance(result, SearchResult):
+        found, first = result.instability, "search"
+    else:
+        found, first = result.deviation, "first" if result.recurred else "recorded"
+    if not found:
+        return
+    yield from ("", f"Two results from the {found.side} environment")
     yield _input(found.input)
     yield first, short(found.first)
     place = "as its first call" if found.alone else "among other inputs"
@@ -132,25 +154,25 @@ def _search_lines(result: SearchResult) -> Iterator[Line]:
     yield result.summary
     if result.cause:
         yield result.stage or "cause", result.cause
-    for kind in result.kinds:
-        yield from _kind(kind)
-    yield from _findings("witness", result.witnesses)
-    yield from _findings("break", result.breaks)
-    if found := result.instability:
-        yield from _variation(f"Two results from the {found.side} environment", found, "search")
+    yield from kind_lines(result)
+    for title, case, remarks in (*findings("witness", result.witnesses), *findings("break", result.breaks)):
+        yield from ("", title, *case_lines(case), *remarks)
+    yield from variation_lines(result)
     if result.largest_harmless and not (result.witnesses or result.breaks):
         yield from ("", "Largest harmless difference")
         yield from case_lines(result.largest_harmless)
-    if not result.environments:
-        return
-    yield from ("", "Search")
+    if result.environments:
+        yield from ("", "Search", *scope_lines(result))
+
+
+def scope_lines(result: SearchResult) -> Iterator[Line]:
     yield "rule", result.rule
     versions = (result.differing_packages or {}).items()
     yield (
         "packages",
         "\n".join(f"{name} {old or 'absent'} -> {new or 'absent'}" for name, (old, new) in versions) or "none differ",
     )
-    if any(facts.gpus for facts in result.environments.values()):
+    if result.environments and any(facts.gpus for facts in result.environments.values()):
         yield "devices", "\n".join(f"{side}: {_devices(facts)}" for side, facts in result.environments.items())
     first = f", first witness at {result.first_witness_at:,}" if result.first_witness_at else ""
     discarded = f", {result.discarded:,} more discarded" * bool(result.discarded)
@@ -178,10 +200,7 @@ def _replay_lines(result: ReplayResult) -> Iterator[Line]:
     for case in result.cases:
         yield from ("", f"Recorded {case.role} input")
         yield from case_lines(case)
-    if found := result.deviation:
-        yield from _variation(
-            f"Two results from the {found.side} environment", found, "first" if result.recurred else "recorded"
-        )
+    yield from variation_lines(result)
     yield from ("", "Bundle")
     yield "digest", result.digest
     yield from (("note", note) for note in result.notes)

@@ -2,12 +2,12 @@
 
 import logging
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import FormData, UploadFile
-from starlette.formparsers import MultiPartException, MultiPartParser
 
 from reproof.api import bodies
 from reproof.api.callers import Submitter
@@ -24,12 +24,12 @@ from reproof.core.text import printable
 
 router = APIRouter(prefix="/v1/audits", tags=["audits"])
 
-_FILES = ("table", "train_data", "test_data")
+FILES = ("table", "train_data", "test_data")
 _FORM = {
     "type": "object",
     "required": ["table"],
     "properties": {
-        **{name: {"type": "string", "format": "binary"} for name in _FILES},
+        **{name: {"type": "string", "format": "binary"} for name in FILES},
         "options": {"$ref": "#/components/schemas/Options"},
     },
 }
@@ -44,39 +44,37 @@ _FORM = {
 async def audit_runs(request: Request, caller: Submitter, format: Literal["json", "html"] = "json") -> Response:
     """Audit a table of runs. It is read in a sandbox, and nothing of it is kept."""
     await caller.require_project()
-    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+    if not bodies.is_multipart(request):
         raise Refused(415, "malformed", "body: send a form with the file `table`, as curl -F table=@runs.csv does")
-    body = bodies.limited(request, caller.service.settings.max_archive_bytes)
-    try:
-        form = await MultiPartParser(
-            request.headers, body, max_files=len(_FILES) + 1, max_fields=len(_FILES) + 1
-        ).parse()
-    except (MultiPartException, ValueError) as error:
-        raise Refused(400, "malformed", f"body: {getattr(error, 'message', error)}") from None
+    most = len(FILES) + 1
+    form = await bodies.read_form(request, caller.service.settings.max_archive_bytes, files=most, fields=most)
     try:
         return await caller.service.slowly(caller.project, lambda: _answer(form, format))
-    except NoSandbox as error:
-        logging.getLogger("reproof").error("An audit cannot be isolated: %s", error)
-        detail = "this server cannot isolate an audit, and its log says why; run `reproof audit runs` yourself"
-        raise Refused(501, "no-isolation", detail) from None
     finally:
         await form.close()
 
 
 def _answer(form: FormData, format: str) -> Response:
-    if unknown := sorted(form.keys() - {*_FILES, "options"}):
-        raise InputError(f"{unknown[0][:80]}: unknown field; a form has the files {', '.join(_FILES)}, and `options`")
-    if "table" not in form or ("train_data" in form) != ("test_data" in form):
-        raise InputError("body: send the file `table`, and both or neither of `train_data` and `test_data`")
+    if unknown := sorted(form.keys() - {*FILES, "options"}):
+        raise InputError(f"{unknown[0][:80]}: unknown field; a form has the files {', '.join(FILES)}, and `options`")
     given = form.get("options") or "{}"
     text = given if isinstance(given, str) else given.file.read(bodies.SMALL_BYTES).decode(errors="replace")
-    options = validate(Options, parse_document(text, "json", "options"), "options")
-    with scratch_folder() as scratch:
-        files = [_saved(form[name], scratch / name) for name in _FILES if name in form]
-        result = audit_apart(files, options)
+    result = audited(form, validate(Options, parse_document(text, "json", "options"), "options"))
     if format == "html":
         return Response(result.to_html(), 200, INERT, "text/html")
     return Response(result.to_json(), media_type="application/json")
+
+
+def audited(files: Mapping[str, UploadFile | str], options: Options) -> RunAudit:
+    if "table" not in files or ("train_data" in files) != ("test_data" in files):
+        raise InputError("body: send the file `table`, and both or neither of `train_data` and `test_data`")
+    try:
+        with scratch_folder() as scratch:
+            return audit_apart([_saved(files[name], scratch / name) for name in FILES if name in files], options)
+    except NoSandbox as error:
+        logging.getLogger("reproof").error("An audit cannot be isolated: %s", error)
+        detail = "this server cannot isolate an audit, and its log says why; run `reproof audit runs` yourself"
+        raise Refused(501, "no-isolation", detail) from None
 
 
 def _saved(part: UploadFile | str, path: Path) -> tuple[str, Path]:

@@ -42,9 +42,12 @@ async def ask_corpus(caller: Viewer, name: Annotated[str, InPath(json_schema_ext
 @router.post("/query", openapi_extra=bodies.described(CorpusQuery))
 async def query_corpus(request: Request, caller: Viewer) -> Answer:
     """One SELECT statement. It runs in a sandbox that holds this project's tables alone."""
-    sql = (await bodies.read_model(request, CorpusQuery)).sql
+    return await queried(caller, await bodies.read_model(request, CorpusQuery))
+
+
+async def queried(caller: Caller, query: CorpusQuery) -> Answer:
     try:
-        return await _with_corpus(caller, lambda corpus: corpus.sql(sql))
+        return await _with_corpus(caller, lambda corpus: corpus.sql(query.sql))
     except NoSandbox as error:
         logging.getLogger("reproof").error("SQL cannot be isolated: %s", error)
         detail = "this server cannot isolate SQL, and its log says why; export the tables, and query them yourself"

@@ -6,7 +6,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Request
 
 from reproof.api import bodies
-from reproof.api.callers import Anyone, ServerAdmin
+from reproof.api.callers import Anyone, Caller, ServerAdmin
 from reproof.api.models import Amount, Page, Project, ProjectChange, ProjectRequest, Role
 from reproof.api.routes.parameters import Name
 
@@ -22,9 +22,12 @@ def list_projects(caller: Anyone) -> Page[Project]:
 
 @router.post("", status_code=201, openapi_extra=bodies.described(ProjectRequest))
 async def create_project(request: Request, caller: ServerAdmin) -> Project:
-    asked = await bodies.read_model(request, ProjectRequest)
+    return await to_thread.run_sync(created, caller, await bodies.read_model(request, ProjectRequest))
+
+
+def created(caller: Caller, asked: ProjectRequest) -> Project:
     create = partial(caller.ledger.create_project, weight=asked.weight, requires_approval=asked.requires_approval)
-    return Project.of(await to_thread.run_sync(partial(create, asked.name, grant=asked.grant.allowance())))
+    return Project.of(create(asked.name, grant=asked.grant.allowance()))
 
 
 @router.get("/{name}")
@@ -37,12 +40,14 @@ def show_project(caller: Anyone, name: Name) -> Project:
 async def change_project(request: Request, caller: Anyone, name: Name) -> Project:
     """A project's own admin may set `requires_approval`. Its grant and weight are for a server-wide admin."""
     caller.require(Role.ADMIN, name)
-    asked = await bodies.read_model(request, ProjectChange)
+    return await to_thread.run_sync(changed, caller, name, await bodies.read_model(request, ProjectChange))
+
+
+def changed(caller: Caller, name: str, asked: ProjectChange) -> Project:
     if asked.grant or asked.weight:
         caller.require(Role.ADMIN, None)
     update = partial(caller.ledger.update_project, weight=asked.weight, requires_approval=asked.requires_approval)
-    grant = asked.grant.allowance() if asked.grant else None
-    return Project.of(await to_thread.run_sync(partial(update, name, grant=grant)))
+    return Project.of(update(name, grant=asked.grant.allowance() if asked.grant else None))
 
 
 @router.post("/{name}/top-up", openapi_extra=bodies.described(Amount))

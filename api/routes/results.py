@@ -32,7 +32,7 @@ INERT = {
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
-def _catalogue(caller: Caller) -> Catalogue:
+def catalogue_of(caller: Caller) -> Catalogue:
     return Catalogue(caller.service.store, caller.project)
 
 
@@ -47,7 +47,7 @@ async def list_results(
     """Oldest first. A better result replaces none."""
 
     def page() -> Page[ResultSummary]:
-        catalogue, start = _catalogue(caller), int(cursor or 0)
+        catalogue, start = catalogue_of(caller), int(cursor or 0)
         entries = [entry for entry in catalogue.entries() if paper in (None, entry.paper)]
         found = catalogue.stored(entries[start : start + limit])
         items = [ResultSummary.of(each) for each in found if standing in (None, each.review.standing)]
@@ -58,14 +58,14 @@ async def list_results(
 
 @router.get("/results/{digest}")
 async def show_result(caller: Viewer, digest: DigestInPath) -> StoredResult:
-    found = await caller.service.slowly(caller.project, lambda: _catalogue(caller).find(digest))
+    found = await caller.service.slowly(caller.project, lambda: catalogue_of(caller).find(digest))
     return StoredResult(bundle=found.entry.bundle, result=found.result, review=found.review)
 
 
 @router.get("/results/{digest}/history")
 async def result_history(caller: Viewer, digest: DigestInPath) -> Page[ResultSummary]:
     """What the result is based on, and what that is based on. Newest first."""
-    catalogue = _catalogue(caller)
+    catalogue = catalogue_of(caller)
     found = await caller.service.slowly(caller.project, lambda: list(catalogue.stored(catalogue.history(digest))))
     return Page[ResultSummary](items=list(map(ResultSummary.of, found)), cursor=None)
 
@@ -82,7 +82,7 @@ async def download_report(
         return f"{reports.beside(file)}?project={caller.project}"
 
     def render() -> str:
-        found = _catalogue(caller).find(digest)
+        found = catalogue_of(caller).find(digest)
         if format == "json":
             return reports.as_json(found.result, found.review)
         return (reports.as_html if format == "html" else reports.as_markdown)(found.result, found.review, link)
@@ -95,7 +95,7 @@ def download_evidence(caller: Viewer, digest: DigestInPath, file: DigestInPath) 
     """The log, output, lock or patch with this SHA-256."""
     shelf, stack = Shelf(caller.service.store, caller.project, Tenant(caller.project)), ExitStack()
     try:
-        content = stack.enter_context(Evidence.of(shelf, _catalogue(caller).entry(digest).bundle).open(file))
+        content = stack.enter_context(Evidence.of(shelf, catalogue_of(caller).entry(digest).bundle).open(file))
     except FileNotFoundError:
         raise NotFound(f"the result has no evidence {file} in the store; copy a digest from its report") from None
     headers = {"Content-Disposition": f'attachment; filename="{file}"', **INERT}
@@ -110,17 +110,24 @@ def _drained(stack: ExitStack, content: IO[bytes]) -> Iterator[bytes]:
 @router.post("/results/{digest}/reviews", openapi_extra=bodies.described(Opinion))
 async def review_result(request: Request, caller: Viewer, digest: DigestInPath) -> ResultSummary:
     """Review the result, its plan, or one of its patches. Where reviewers disagree, an approver's review decides."""
-    token, approver = caller.token, caller.token.may(Role.APPROVER, caller.project)
-    if not (approver or token.may(Role.SUBMITTER, caller.project)):
-        raise Forbidden(f"this token's role is {token.role}; use one with the role submitter or approver")
-    opinion, catalogue = await bodies.read_model(request, Opinion), _catalogue(caller)
-    found = await caller.service.slowly(caller.project, lambda: catalogue.review(digest, opinion, token.id, approver))
-    return ResultSummary.of(found)
+    require_reviewer(caller)
+    opinion = await bodies.read_model(request, Opinion)
+    return await caller.service.slowly(caller.project, lambda: reviewed(caller, digest, opinion))
+
+
+def require_reviewer(caller: Caller) -> None:
+    if not any(caller.token.may(role, caller.project) for role in (Role.APPROVER, Role.SUBMITTER)):
+        raise Forbidden(f"this token's role is {caller.token.role}; use one with the role submitter or approver")
+
+
+def reviewed(caller: Caller, digest: str, opinion: Opinion) -> ResultSummary:
+    approver = caller.token.may(Role.APPROVER, caller.project)
+    return ResultSummary.of(catalogue_of(caller).review(digest, opinion, caller.token.id, approver))
 
 
 @router.get("/review-policy")
 def show_review_policy(caller: Viewer) -> Policy:
-    return _catalogue(caller).policy()
+    return catalogue_of(caller).policy()
 
 
 @router.put("/review-policy", openapi_extra=bodies.described(Policy))
@@ -128,5 +135,5 @@ async def set_review_policy(request: Request, caller: Admin) -> Policy:
     """How many reviews a result needs to count as verified. It applies to earlier results too."""
     await caller.require_project()
     policy = await bodies.read_model(request, Policy)
-    await caller.service.slowly(caller.project, lambda: _catalogue(caller).set_policy(policy, caller.token.id))
+    await caller.service.slowly(caller.project, lambda: catalogue_of(caller).set_policy(policy, caller.token.id))
     return policy

@@ -110,9 +110,7 @@ async def _prepare(request: Request) -> _Prepared:
     caller = await authenticate(request)
     asked, service = _parameters(request), caller.service
     caller = caller.acting_in(asked.project, Role.SUBMITTER)
-    if service.refusal:
-        raise Refused(403, "no-isolation", f"this server accepts no work, since {service.refusal}")
-    await caller.require_project()
+    await require_accepting(caller)
     body = await bodies.read(request, service.settings.max_body_bytes)
     # Before the check, which fetches repositories: a branch may be gone by the time that a request is repeated.
     idempotency = _idempotency(asked, body)
@@ -127,6 +125,12 @@ async def _prepare(request: Request) -> _Prepared:
         return submission
 
     return _Prepared(caller, asked, idempotency, await service.slowly(caller.project, check))
+
+
+async def require_accepting(caller: Caller) -> None:
+    if caller.service.refusal:
+        raise Refused(403, "no-isolation", f"this server accepts no work, since {caller.service.refusal}")
+    await caller.require_project()
 
 
 def _idempotency(asked: _Parameters, body: bytes) -> Idempotency | None:

@@ -18,8 +18,11 @@ def _list(caller: Caller, project: str | None) -> Page[Token]:
 
 async def _create(request: Request, caller: Caller, project: str | None) -> NewToken:
     caller.require(Role.ADMIN, project)
-    asked = await bodies.read_model(request, TokenRequest)
-    token, secret = await to_thread.run_sync(caller.ledger.create_token, project, asked.role, asked.name)
+    return await to_thread.run_sync(issued, caller, project, await bodies.read_model(request, TokenRequest))
+
+
+def issued(caller: Caller, project: str | None, asked: TokenRequest) -> NewToken:
+    token, secret = caller.ledger.create_token(project, asked.role, asked.name)
     return NewToken.of(token, secret=secret)
 
 

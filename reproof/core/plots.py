@@ -49,10 +49,12 @@ def plot(
         draw(figure)
         figure.savefig(out, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     # Angle brackets in text are escaped, so this touches tags alone.
-    svg = re.sub("<[^>]*>", lambda tag: _for_page(tag[0]), out.getvalue().partition("<svg ")[2])
-    return Markup('<svg role="img" aria-label="{}" ').format(description) + Markup(svg)
+    svg = re.sub("<style.*?</style>", "", out.getvalue().partition("<svg ")[2], count=1)
+    svg = re.sub("<[^>]*>", lambda tag: _for_page(tag[0]), svg)
+    return Markup('<svg role="img" aria-label="{}" stroke-linejoin="round" ').format(description) + Markup(svg)
 
 
 def _for_page(tag: str) -> str:
-    """Groups are numbered alike in every figure, and a page may hold an id only once."""
+    """Groups are numbered alike in every figure, and a page may hold an id only once. Nor may it hold inline style."""
+    tag = re.sub('style="([^"]*)"', lambda style: re.sub(r"([\w-]+): ([^;]*);?", r'\1="\2"', style[1]), tag)
     return re.sub('^<g id="[^"]*"', "<g", tag).replace(INK, "currentColor")

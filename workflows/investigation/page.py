@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
 from matplotlib.figure import Figure
 
@@ -46,13 +47,14 @@ def _draw(found: Surroundings, points: Sequence[Point], origin: float, figure: F
     figure.legend(loc="outside upper center", ncols=5, fontsize="small", columnspacing=1, handlelength=1.6)
 
 
-def page(result: Investigation) -> str:
+def page(result: Investigation, part: Literal["whole", "plots", "causes"] = "whole") -> str:
+    """The other parts are for a page that shows the witness already."""
     found, plots = result.surroundings, []
     for caption, points in (("Near the witness", found.near), ("Across the whole range", found.wide)):
-        if points:
+        if points and part != "causes":
             # Neighbouring floats would all get one label.
             origin = found.at if points[-1].x - points[0].x < 1e-3 * abs(found.at) else 0.0
             description = f"{caption}: both environments along {found.input}"
             plots.append((caption, plot(partial(_draw, found, points, origin), description, (5.0, 3.4))))
     template, witness = Path(__file__).with_name("investigation.html.tmpl"), list(case_lines(result.witness))
-    return render(template, result=result, words=wording, plots=plots, witness=witness)
+    return render(template, result=result, words=wording, plots=plots, witness=witness, part=part)
