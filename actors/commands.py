@@ -17,6 +17,8 @@ from reproof.actors.images import Image
 
 # A socket's path has at most 107 bytes, and `multiprocessing`, on which PyTorch's loaders rest, adds 32 to TMPDIR.
 _LONGEST_TEMPORARY = 64
+FIXED_VARIABLES = {"LANG": "C.UTF-8", "TZ": "UTC", "PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1", "MPLBACKEND": "Agg"}
+"""Without them the machine could move a result, hold back a log, or wait for a window to be closed."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +44,8 @@ class Command:
     """The GPUs that it may use, as in CUDA_VISIBLE_DEVICES."""
     hosts: tuple[str, ...] = ()
     """All that one that is not trusted may connect to, as HOST or HOST:PORT."""
+    installs: bool = False
+    """In a sandbox, it may connect wherever a build may, in place of `hosts`."""
 
     @property
     def home(self) -> Path:

@@ -33,18 +33,19 @@ class SandboxCommand:
                 hand_over(f"{parent}/{name}")
         grant = Grant(min(command.memory or most_memory(), most_memory()))
         limits = Limits(memory=grant.memory, processes=_PROCESSES, shared_memory=grant.shared_memory)
-        certificates = [path for path in map(Path, _CERTIFICATES) if command.hosts and path.exists()]
+        connects = bool(command.hosts) or command.installs
+        certificates = [path for path in map(Path, _CERTIFICATES) if connects and path.exists()]
         readable = (*image.roots, *command.readable, *certificates, *driver_folders(command.devices))
         view = View(readable, (command.root, *logs), assigned(command.devices))
         variables = with_devices({"TMPDIR": _TEMPORARY, **command.variables}, command.devices, isolated=True)
-        variables = child_variables(image, command.home, variables | (gateway.VARIABLES if command.hosts else {}))
+        variables = child_variables(image, command.home, variables | (gateway.VARIABLES if connects else {}))
         logged = ["/bin/sh", "-c", 'exec </dev/null >>"$1" 2>>"$2"; shift 2; exec "$@"', "sh", *map(str, logs)]
         with ExitStack() as stack:
             self._sandbox = Sandbox([*logged, *command.arguments], command.folder, variables, view, limits)
             stack.enter_context(closing(self._sandbox))
             os.symlink(command.home, f"{self._sandbox.root}{_TEMPORARY}")
-            if command.hosts:
-                stack.enter_context(gateway.gateway(self._sandbox.pid, only=command.hosts))
+            if connects:
+                stack.enter_context(gateway.gateway(self._sandbox.pid, only=None if command.installs else command.hosts))
             self._sandbox.run()
             self._stack = stack.pop_all()
 

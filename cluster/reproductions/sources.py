@@ -61,7 +61,7 @@ def _members(root: Path) -> dict[str, Path]:
     return {path.relative_to(root).as_posix(): path for path in paths if not path.is_symlink()}
 
 
-def _apply(patch: bytes, root: Path) -> str | None:
+def apply_patch(patch: bytes, root: Path) -> str | None:
     """Git's complaint, if the patch does not apply with its own line ends or with those of another system."""
     # Outside a repository and with no settings, `git apply` only writes files, and none beyond its folder.
     deadline, plain, complaints = time.monotonic() + _PATCH_SECONDS, patch.replace(b"\r\n", b"\n"), []
@@ -83,7 +83,7 @@ def _apply(patch: bytes, root: Path) -> str | None:
 
 def _change(task: Task, beside: Path, root: Path) -> None:
     for patch in task.paper.plan.patches:
-        if complaint := _apply((beside / patch.file).read_bytes(), root):
+        if complaint := apply_patch((beside / patch.file).read_bytes(), root):
             message = f"{patch.file} does not apply ({complaint}); make it against this source"
             raise Hindered(cause_of("patch_failed", "plan", message))
     for name in task.paper.plan.launchers:
