@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 from reproof.cluster.ledger import limits
 from reproof.cluster.ledger.connection import Connection
@@ -31,6 +31,7 @@ from reproof.cluster.ledger.models import (
     Quote,
     Rate,
     Receipt,
+    Record,
     Role,
     Submission,
     Token,
@@ -484,6 +485,38 @@ class Ledger:
         """Undo `own` for these digests, and forget these memos."""
         self._redis.write("disown", bool, project=project, digests=list(digests), memos=list(memos))
 
+    # Records. A kind is a word, and may go on after a dot to set some of its records apart.
+
+    def put_record(self, project: str, kind: str, name: str, value: str, *, replace: bool = False) -> None:
+        """One that exists is a `Conflict`. With `replace`, one that does not is `NotFound`."""
+        self._redis.write("put_record", bool, **_record(project, kind, name, value), replace=replace)
+
+    def record(self, project: str, kind: str, name: str) -> Record:
+        return self._redis.read("record", Record, **_record(project, kind, name))
+
+    def records(self, project: str, kind: str, *, cursor: str | None = None, limit: int = 50) -> Page[Record]:
+        """Newest first."""
+        return self._redis.read("records", Page[Record], **_record(project, kind, ""), **_paging(cursor, limit))
+
+    def drop_record(self, project: str, kind: str, name: str) -> None:
+        self._redis.write("drop_record", bool, **_record(project, kind, name))
+
+    def wake_record(self, project: str, kind: str, name: str, first: str, reason: str) -> Record:
+        """Have it tended now, or right after the turn that is under way. If there is none, it is made from `first`."""
+        return self._redis.write("wake_record", Record, **_record(project, kind, name, first), reason=reason)
+
+    def take_turn(self, seconds: float) -> Record | None:
+        """The record that has been due the longest. No other caller gets it for so long."""
+        return next(iter(self._redis.write("take_turn", list[Record], ms=round(seconds * 1000))), None)
+
+    def keep_turn(self, turn: Record, value: str, seconds: float) -> None:
+        """Store the value, and extend the turn. This and the next raise `LeaseLost` if another has taken it over."""
+        self._redis.write("keep_turn", bool, **_turn(turn, value, seconds))
+
+    def end_turn(self, turn: Record, value: str, again_in: float | None) -> None:
+        """Store the value. The record is due again after so many seconds, or when it is woken."""
+        self._redis.write("end_turn", bool, **_turn(turn, value, again_in))
+
     # Checking
 
     def audit(self) -> list[str]:
@@ -500,6 +533,19 @@ def _hashed(secret: str) -> str:
 
 def _named(lease: Lease) -> dict[str, object]:
     return {"campaign": lease.campaign, "index": lease.index, "fence": lease.fence}
+
+
+def _record(project: str, kind: str, name: str, value: str = "") -> dict[str, Any]:
+    require_identifier("project", project)
+    require_identifier("kind", kind)
+    require_short("name", name, limits.MAX_WORD)
+    require_short("record", value, limits.MAX_DOCUMENT)
+    return {"project": project, "kind": kind, "name": name, "value": value}
+
+
+def _turn(turn: Record, value: str, seconds: float | None) -> dict[str, Any]:
+    ms = None if seconds is None else round(seconds * 1000)
+    return _record(turn.project, turn.kind, turn.name, value) | {"fence": turn.fence, "ms": ms}
 
 
 def _cut(text: str | None) -> str | None:

@@ -116,6 +116,8 @@ class Submission:
     """Lets `PrivateQueue.take_over` find the campaign until it ends."""
     trace: Mapping[str, str] = field(default_factory=dict)
     """The trace context, which every lease carries."""
+    needs_approval: bool = False
+    """Its profile must be approved even if the project does not require that."""
     subjects: Sequence[str] = ()
     """The digests of the bundles that its jobs examine, by which a listing can find it."""
 
@@ -221,6 +223,21 @@ class Memo:
     campaign: str
     result: str
     evidence: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Record:
+    """A small document of a project."""
+
+    project: str
+    kind: str
+    name: str
+    value: str = field(repr=False)
+    """Opaque JSON text."""
+    fence: int = 0
+    """Names the turn in which it is being tended."""
+    reasons: tuple[str, ...] = ()
+    """Why it was woken since the last turn that ended."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,8 @@ function approvals.waiting(project, digest)
   return key('project', project, 'waiting', digest)
 end
 
-function approvals.needed(project, digest)
-  if not project.requires_approval then return false end
+function approvals.needed(project, digest, asked)
+  if not (project.requires_approval or asked) then return false end
   local approval = digest and approvals.load(project.name, digest)
   return not (approval and approval.state == 'approved')
 end

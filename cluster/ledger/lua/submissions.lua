@@ -59,7 +59,7 @@ function writes.submit(given)
   local earlier = idempotency and made_earlier(project.name, idempotency)
   if earlier then return earlier end
   local profile = submission.profile and submission.profile.digest
-  local needs_approval = approvals.needed(project, profile)
+  local needs_approval = approvals.needed(project, profile, submission.needs_approval)
   if needs_approval and not profile then
     refuse('Forbidden', 'project ' .. project.name .. ' requires approval, and this submission has no profile')
   end
@@ -72,6 +72,7 @@ function writes.submit(given)
     id = call.id, number = redis.call('INCR', key('campaigns')), project = project.name, jobs = #submission.jobs,
     labels = unless_empty(submission.labels), priority = submission.priority, queue = submission.queue,
     resume_key = submission.resume_key, profile = profile, submitter = given.submitter,
+    needs_approval = submission.needs_approval or nil,
     worst = given.worst, cap = unless_empty(submission.cap),
     exposure = nothing(), reserved = nothing(), held = nothing(), spent = nothing(),
     last_event = 0, created_at = call.seconds,
@@ -121,7 +122,7 @@ writes.retry = once(function(given)
   require_not_stopped(campaign)
   local again = jobs.in_states(campaign, { 'failed', 'dead', 'skipped' })
   if #again == 0 then refuse('Conflict', 'campaign ' .. campaign.id .. ' has no failed job to retry') end
-  if approvals.needed(projects.find(campaign.project), campaign.profile) then
+  if approvals.needed(projects.find(campaign.project), campaign.profile, campaign.needs_approval) then
     refuse('Conflict', 'the profile of campaign ' .. campaign.id .. ' is not approved; submit it again')
   end
   add_gatherers(campaign, again)
