@@ -46,7 +46,8 @@ def examine(session: "Session", bundle: PathLike, job_for: Callable[[Bundle], Jo
     job = to_ledger(job_for(read))
     try:
         with archived(Path(bundle)) as archive:
-            store.put(PROJECT, read.digest, archive)
+            if archive != store.path(PROJECT, read.digest):
+                store.put(PROJECT, read.digest, archive)
         (status,) = session.dispatch([job], digest_bytes(job.spec.encode()), {"contract": job.name}, context)
     except KeyboardInterrupt as interrupt:
         interrupt.add_note("Run it again to resume.")

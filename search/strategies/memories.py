@@ -1,7 +1,7 @@
 """Small memories that strategies keep in their state."""
 
-from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -16,11 +16,14 @@ REMEMBERED = 2048
 class Table:
     """Columns of equal length."""
 
+    __match_args__: ClassVar[tuple[str, ...]]
+    """The names of the fields. `dataclasses.fields` takes longer than most of what is done with a small table."""
+
     def _columns(self) -> list[Any]:
-        return [getattr(self, field.name) for field in fields(self)]
+        return [getattr(self, name) for name in self.__match_args__]
 
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(getattr(self, self.__match_args__[0]))
 
     def __getitem__(self, rows: Ints | Bools | slice) -> Self:
         return type(self)(*(column[rows] for column in self._columns()))
