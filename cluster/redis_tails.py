@@ -7,7 +7,7 @@ cuts off that command alone. The transaction stays open in the file, and a later
 import re
 from pathlib import Path
 
-_HEADER = re.compile(rb"[*$]([0-9]+)\r\n")
+_HEADER = re.compile(rb"[*$]([0-9]{1,19})\r\n")
 _TORN_HEADER = re.compile(rb"([*$][0-9]*\r?)?")
 
 

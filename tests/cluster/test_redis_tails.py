@@ -23,3 +23,12 @@ def test_wherever_the_file_is_torn_exactly_the_whole_writes_remain(tmp_path, wri
     (path := tmp_path / "file.aof").write_bytes(content[:tear] + bytes(zeros))
     drop_torn_tail(path)
     assert path.read_bytes() == content[: max(end for end in accumulate(map(len, writes), initial=0) if end <= tear)]
+
+
+@given(st.lists(writes | st.binary(max_size=4) | st.sampled_from([MULTI, b"*0\r\n", b"$" + b"9" * 5000 + b"\r\n"])))
+def test_of_any_file_nothing_is_lost_and_nothing_is_dropped_twice(tmp_path, parts):
+    (path := tmp_path / "file.aof").write_bytes(content := b"".join(parts))
+    (tail := tmp_path / "torn-tail").write_bytes(b"")
+    for _ in range(2):
+        drop_torn_tail(path)
+        assert path.read_bytes() + tail.read_bytes() == content

@@ -47,7 +47,7 @@ class Channel:
                 raise ValueError("not a frame")
             data = self._read(size)
             if kind == _NOTE:
-                return dict(json.loads(data.decode()))
+                return _note(data)
             stream = self.streams.get(number)
             if stream:
                 stream.deliver(kind, data)
@@ -57,6 +57,14 @@ class Channel:
         if len(data) < size:
             raise EOFError
         return data
+
+
+def _note(data: bytes) -> Note:
+    with suppress(RecursionError):
+        note = json.loads(data.decode())
+        if isinstance(note, dict):
+            return note
+    raise ValueError("not a note")
 
 
 class Stream:

@@ -82,3 +82,16 @@ def test_an_end_that_sends_too_much_or_nonsense_is_refused(received):
     channel.open(0)
     with pytest.raises(ValueError):
         channel.next_note()
+
+
+CONTENTS = st.binary(max_size=8) | st.sampled_from([b"1", b"null", b"[[1, 2]]", b"[" * 100_000, b'{"a": 1}'])
+
+
+@given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 1), CONTENTS), max_size=4), st.binary(max_size=12))
+def test_any_frames_give_notes_or_are_refused(frames, rest):
+    received = b"".join(struct.pack("<BII", kind, number, len(data)) + data for kind, number, data in frames)
+    channel = Channel(BytesIO(received + rest), print)
+    channel.open(0)
+    with pytest.raises((ValueError, EOFError)):
+        while True:
+            assert channel.next_note() == {"a": 1}
