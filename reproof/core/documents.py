@@ -5,6 +5,7 @@ import json
 import os
 import re
 import tomllib
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -101,7 +102,11 @@ def parse_document(text: str, language: str, origin: object, number: _Number = f
     except RecursionError:
         raise InputError(f"{origin}: the file is nested too deeply; flatten it") from None
     except ValueError as error:
-        raise InputError(f"{origin}: not valid {language.upper()}: {_tidy(str(error))}; correct it") from None
+        fix = "correct it"
+        if pasted := re.search("[\u00a0\u200b\u2018\u2019\u201c\u201d]", text):
+            line = text.count("\n", 0, pasted.start()) + 1
+            fix += f". Line {line} has a {unicodedata.name(pasted[0]).lower()}, as text from a web page may"
+        raise InputError(f"{origin}: not valid {language.upper()}: {_tidy(str(error))}; {fix}") from None
 
 
 def _check_size(root: Any, children: Callable[[Any], Iterable[Any]]) -> None:

@@ -103,3 +103,13 @@ def test_any_text_is_read_or_refused_in_one_line(tmp_path_factory, suffix, inser
         read(tmp_path_factory.getbasetemp(), suffix, text)
     except InputError as error:
         assert str(error).isprintable() and "; " in str(error) and ":hunter2@" not in str(error)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [("a.yaml", "a: 1\nb:\u00a02\nc: 3", "a no-break space"), ("a.toml", "a = 1\nb = \u201cx\u201d", "a left double")],
+)
+def test_a_character_that_was_pasted_in_is_named(tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=f"Line 2 has {cause}"):
+        read_document(tmp_path / name)
