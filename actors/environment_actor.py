@@ -1,8 +1,11 @@
 """The Ray actor that holds an environment."""
 
+import math
 import os
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +53,7 @@ class EnvironmentActor:
         self._holder = WarmHolder()
         self._turn = threading.RLock()
         """Calls come through Ray and over lines, and the environment takes one at a time."""
+        self._used = time.monotonic()
         keep_freed_memory()
 
     def missing(self, tenant: Tenant, digests: list[str]) -> list[str]:
@@ -75,7 +79,7 @@ class EnvironmentActor:
     def restart(self, hash_seed: int) -> Loaded:
         assert self._environment
         try:
-            with self._turn:
+            with self._in_use():
                 return self._environment.restart(hash_seed)
         except LimitError:
             raise
@@ -85,7 +89,7 @@ class EnvironmentActor:
 
     def evaluate(self, job: str, batch: Batch, seconds: float, trace: dict[str, str]) -> Results:
         """A batch that an earlier job still had on its way is skipped."""
-        with self._turn:
+        with self._in_use():
             if job != self._job or not self._environment:
                 return Results.skipped(batch.count)
             with telemetry.span("batch", trace, evaluations=batch.count):
@@ -106,9 +110,18 @@ class EnvironmentActor:
         """Answer `evaluate_until` on the lines that this worker's lane actor is opening."""
         lines.serve(address, count, self.evaluate_until)
 
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        with self._turn:
+            self._used = math.inf
+            try:
+                yield
+            finally:
+                self._used = time.monotonic()
+
     @ray.method(concurrency_group="control")
-    def alive(self) -> None:
-        pass
+    def idle_seconds(self) -> float:
+        return max(0.0, time.monotonic() - self._used)
 
     @ray.method(concurrency_group="control")
     def interrupt(self) -> None:

@@ -13,8 +13,9 @@ from reproof.actors.environment_actor import get
 from reproof.actors.lane_actor import LANES_PER_WORKER, Turn
 from reproof.cluster.clocks import Clock
 from reproof.cluster.crews import Crew
-from reproof.cluster.workers import Worker
+from reproof.cluster.workers import THINKING_SECONDS, Worker
 from reproof.core import records, telemetry
+from reproof.core.errors import LimitError
 from reproof.search.coordinator import Assignment, Coordinator, Report
 
 # Most searches end before more workers could start, so those are asked for only after this long.
@@ -64,7 +65,7 @@ class Driver:
             limit, began = allow(), time.monotonic()
             if clock.searching < seconds:
                 self._dispatch(seconds - clock.searching, limit)
-            elif not self._flights:
+            elif not self._flights or (clock.searching > seconds + THINKING_SECONDS and self._give_up(seconds)):
                 coordinator.run_out_of_time()
             elapsed, workers = self._collect() - began, len(crew.ready)
             clock.searching += elapsed
@@ -72,9 +73,24 @@ class Driver:
         if self._flights:
             calls = [call for worker in crew.ready for call in worker.interrupt()]
             ray.wait(calls, num_returns=len(calls))
-        while self._flights:
+        due = time.monotonic() + THINKING_SECONDS
+        while self._flights and not (time.monotonic() > due and self._give_up(math.inf)):
             crew.check()
             self._collect()
+
+    def _give_up(self, seconds: float) -> bool:
+        """End the lanes that are still out if they wait for their strategy alone, and say whether they did."""
+        workers = {worker for flight in self._flights.values() for worker in flight.workers}
+        if (idle := min(worker.idle_seconds() for worker in workers)) < THINKING_SECONDS:
+            return False
+        for worker in workers & {*self._crew.ready}:
+            self._crew.give_up(worker)
+        self._flights.clear()
+        tally = self._coordinator.tally
+        # Otherwise it was only slow, and most of the time went into the search.
+        if idle > THINKING_SECONDS + seconds / 2 and not (tally.witnesses or tally.breaks):
+            raise LimitError("strategy", f"it proposed no input in the last {idle:.0f} s; repair it, or choose another")
+        return True
 
     def _dispatch(self, seconds: float, limit: int) -> None:
         # The workers that have room, by how many lanes they serve.

@@ -1,10 +1,11 @@
 """A worker: an old and a new environment actor, reserved together on one node, with a lane actor beside them."""
 
+import math
 import secrets
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -20,12 +21,17 @@ from reproof.cluster.admission import Admission, Use
 from reproof.cluster.demands import Needs, Route
 from reproof.core import telemetry
 from reproof.core.blobs import chunks
-from reproof.core.errors import StageError
+from reproof.core.errors import LimitError, StageError
 from reproof.core.locks import Lock
 from reproof.core.protocols import SIDES, Batch
 from reproof.core.results import Results
 from reproof.search.reports import EnvironmentFacts
 from reproof.search.searches import Search
+
+# For importing and making a strategy, however soon the target must load. Arbitrary.
+_STRATEGY_SECONDS = 120
+# After its time is up, a strategy may think for so long. Only the end of its process stops it. Arbitrary.
+THINKING_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -89,12 +95,15 @@ class Worker:
             for index, bundle in enumerate(bundles)
         )
 
-    def _get(self, calls: Any) -> Any:
+    def _get(self, calls: Any, seconds: float = math.inf) -> Any:
+        deadline = time.monotonic() + seconds
         while not self._closed:
             try:
                 return get(calls, timeout=0.2)
             except ray.exceptions.GetTimeoutError:
                 self._check()
+                if time.monotonic() > deadline:
+                    raise
         raise ray.exceptions.RayActorError
 
     def load(self, cargo: Cargo, check: Callable[[], None]) -> None:
@@ -126,7 +135,11 @@ class Worker:
             models = f"{', '.join(held[0].gpus)} and {', '.join(held[1].gpus)}"
             raise StageError("place", f"the two sides got different GPUs ({models}); give each Ray node one model")
         loaded = self._restart(search.contract.hash_seed, search.contract.hash_seed)
-        self._get(prepared)
+        try:
+            self._get(prepared, seconds := max(search.contract.budget.load_seconds, _STRATEGY_SECONDS))
+        except ray.exceptions.GetTimeoutError:
+            self.close()
+            raise LimitError("strategy", f"it was not ready after {seconds:g} s; raise `load_seconds`") from None
         self.load_errors = {side: state.error for side, state in zip(SIDES, loaded, strict=True) if state.error}
         self.facts = {
             side: EnvironmentFacts(**asdict(image), lock=locks[side].digest, libraries=state.libraries)
@@ -148,10 +161,16 @@ class Worker:
 
     def alive(self) -> bool:
         try:
-            self._get([self.lanes.alive.remote(), *(actor.alive.remote() for actor in self.sides)])
+            self._get([self.lanes.alive.remote(), *(actor.idle_seconds.remote() for actor in self.sides)])
         except ray.exceptions.RayActorError:
             return False
         return True
+
+    def idle_seconds(self) -> float:
+        """For how long its environments have been asked for nothing. Within a lane, that is a strategy's time."""
+        with suppress(ray.exceptions.RayActorError):  # Whoever waits for the lane hears of that.
+            return float(min(self._get([actor.idle_seconds.remote() for actor in self.sides])))
+        return 0
 
     def interrupt(self) -> list[Any]:
         return [actor.interrupt.remote() for actor in self.sides]

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import ray
@@ -13,9 +13,9 @@ from reproof.cluster.crews import Crew
 from reproof.cluster.jobs import TrialsJob, worker_time
 from reproof.cluster.ledger import Cost
 from reproof.cluster.tenures import Exhausted, Interruption, Tenure
-from reproof.cluster.workers import Worker
+from reproof.cluster.workers import THINKING_SECONDS, Worker
 from reproof.core.digests import digest_json
-from reproof.core.errors import StageError
+from reproof.core.errors import LimitError, StageError
 from reproof.search.comparisons.trials import Trial
 from reproof.search.trials.chunks import Chunk, Finished
 
@@ -42,6 +42,8 @@ class _Flight:
     worker: Worker
     chunk: Chunk
     played: int = 0
+    heard: float = field(default_factory=time.monotonic)
+    """When its strategy was last known to answer."""
 
 
 class Dealer:
@@ -68,6 +70,7 @@ class Dealer:
                 self._announce(len(state.trials) + sum(flight.played for flight in self._flights.values()))
                 self._deal()
                 self._collect()
+                self._notice_hangs()
                 if self._unsaved and time.monotonic() > self._saved_at + CHECKPOINT_SECONDS:
                     self._save()
         except (Interruption, KeyboardInterrupt, StageError):
@@ -132,6 +135,15 @@ class Dealer:
                 self._keep(flight.chunk, message)
             else:
                 flight.played = message
+
+    def _notice_hangs(self) -> None:
+        longest = self._job.block.seconds + THINKING_SECONDS
+        for flight in self._flights.values():
+            if time.monotonic() > flight.heard + longest:
+                if (idle := flight.worker.idle_seconds()) > longest:
+                    cause = f"one proposed no input for {idle:.0f} s, which is longer than a trial"
+                    raise LimitError("strategy", f"{cause}; try each with `reproof run`, and leave that one out")
+                flight.heard = time.monotonic() - idle
 
     def _keep(self, chunk: Chunk, finished: Finished) -> None:
         state = self._state

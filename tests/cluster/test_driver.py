@@ -61,3 +61,30 @@ def test_while_one_actor_is_held_up_the_other_takes_the_rest_of_even_the_first_b
     assert (result.verdict, result.evaluations) == ("no_witness", 16)
     for side in ("False", "True"):
         assert sorted(Counter((folder / side / "calls").read_text().split()[:8]).values()) == [1, 7]
+
+
+HANGING = """
+import time
+from reproof.search.strategies.uniform import Uniform
+
+class Hanging(Uniform):
+    def ask(self, *_):
+        time.sleep(1000)
+"""
+
+
+@pytest.mark.slow
+def test_a_strategy_that_hangs_is_ended_at_the_time_limit(write_contract, tmp_path, monkeypatch):
+    (info := tmp_path / "site" / "hanging-1.dist-info").mkdir(parents=True)
+    (tmp_path / "site" / "hanging.py").write_text(HANGING)
+    (info / "METADATA").write_text("Name: hanging\nVersion: 1")
+    (info / "entry_points.txt").write_text("[reproof.strategies]\nhanging = hanging:Hanging")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    contract = write_contract("def f(x): return x", '[inputs]\nx = { type = "float", min = 0.0, max = 1.0 }')
+    with reproof.Session() as session:
+        result = session.run(contract, strategy="hanging", seconds=1)
+        assert (result.verdict, result.stage) == ("incomplete", "strategy") and "proposed no input" in result.cause
+        compared = session.compare(contract, strategies=["hanging", "uniform"], trials=1, evaluations=32, seconds=1)
+        assert compared.exit_status == 3 and "proposed no input" in str(compared)
+        assert session.run(contract, evaluations=32).verdict == "no_witness"
