@@ -20,6 +20,7 @@ from pydantic import TypeAdapter, ValidationError
 from reproof.cluster.regressions import regression_test
 from reproof.core.blobs import Blobs, chunks
 from reproof.core.digests import PATTERN, digest_bytes, digest_stream
+from reproof.core.disks import disk_cause
 from reproof.core.errors import InputError
 from reproof.core.locks import Lock
 from reproof.core.models import Model
@@ -157,6 +158,8 @@ def read_bundle(path: Path, blobs: Blobs, expected: str | None = None) -> Bundle
     except _Tampered as change:
         cause = f"refused, because it was changed after it was written: {change}; get the original"
     except (OSError, EOFError, ValueError, OverflowError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        if isinstance(error, OSError) and disk_cause(error):
+            raise
         cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
         cause = f"not a whole bundle ({cause}); give the file that `reproof run` wrote"
     raise InputError(f"{path}: {printable(cause, one_line=True)}")

@@ -19,6 +19,7 @@ from reproof.cluster.stores import Store
 from reproof.cluster.tenures import Tenure
 from reproof.cluster.trees import Trees
 from reproof.core import telemetry
+from reproof.core.errors import ReproofError
 from reproof.core.progress import Progress
 
 _PRESENCE_SECONDS = 1
@@ -131,7 +132,9 @@ class Dispatcher:
         except Exception as error:
             # On a server the lease will expire, and the job be tried again.
             self._unsettled = error
-            _log.exception("job %d of campaign %s could not be settled", tenure.lease.index, tenure.lease.campaign)
+            if self._queue == SHARED:
+                job = f"job {tenure.lease.index} of campaign {tenure.lease.campaign}"
+                _log.error("%s could not be settled: %s", job, error, exc_info=not isinstance(error, ReproofError))
         finally:
             del self._running[tenure]
             self._changed.set()

@@ -13,10 +13,12 @@ from reproof.cluster.ledger import LeaseLost, LeaseState, Ledger, LedgerError
 from reproof.cluster.ledger.limits import MAX_DOCUMENT
 from reproof.cluster.tenures import Crowded, Exhausted, Stopped, Tenure
 from reproof.core import telemetry
+from reproof.core.disks import DiskError, check_disks, disk_cause, disk_problem
 from reproof.core.errors import InputError, LimitError, StageError
 from reproof.search.reports import Report
 
 HEARTBEAT_SECONDS = 0.4
+_DISK_SECONDS = 5
 # Trying again would end the same way. Any other stage may have failed because a process or a node was lost.
 _FINAL_STAGES = ("source", "build", "load", "start")
 _log = logging.getLogger("reproof")
@@ -51,7 +53,10 @@ def work(ledger: Ledger, tenure: Tenure, context: Context) -> Outcome | None:
     attributes: dict[str, str | int] = {"campaign": lease.campaign, "job": lease.index, "attempt": lease.attempt}
     with suppress(LeaseLost), telemetry.span(f"job {lease.job.kind}", lease.trace, **attributes):
         try:
+            check_disks()
             outcome = HANDLERS[lease.job.kind](from_ledger(lease.job), tenure, context)
+            if not outcome.memo:  # What failed for want of room must not pass for a finding.
+                check_disks()
         except LeaseLost:
             raise
         except Exhausted as exhausted:
@@ -67,12 +72,25 @@ def work(ledger: Ledger, tenure: Tenure, context: Context) -> Outcome | None:
                 ledger.release(lease)
             raise
         except Exception as error:
-            return _fail(ledger, tenure, error)
+            # On a server, a job that fills the disk by itself must run out of attempts.
+            is_local = context.tenant(lease.project).project is None
+            if not (disk := disk_cause(error) if is_local else disk_problem()):
+                return _fail(ledger, tenure, error)
+            _put_off(ledger, tenure, disk, is_local)
         else:
             result = _fitted(outcome.report)
             ledger.finish(lease, outcome.verdict, result, outcome.evidence, tenure.usage, outcome.memo)
             return outcome
     return None
+
+
+def _put_off(ledger: Ledger, tenure: Tenure, disk: DiskError, is_local: bool) -> None:
+    """The job keeps its checkpoint and its attempts. A local command ends, and the next one takes the job over."""
+    if is_local:
+        raise disk from None
+    _log.warning("%s", disk)
+    tenure.explain("Waiting for room on the server's disk.")
+    ledger.release(tenure.lease, usage=tenure.usage, delay=_DISK_SECONDS)
 
 
 def _fail(ledger: Ledger, tenure: Tenure, error: Exception) -> Outcome | None:

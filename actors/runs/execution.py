@@ -18,6 +18,7 @@ from reproof.actors.runs.harvests import PIECE_BYTES, Harvest
 from reproof.actors.runs.orders import LOCK, STDERR, STDOUT, Ended, Message, Order, Printed, Saved, Started
 from reproof.actors.sandboxes.limits import Limits
 from reproof.actors.tenants import Tenant
+from reproof.core.disks import check_disks
 from reproof.core.errors import LimitError, ReproofError
 from reproof.core.locks import Lock
 from reproof.core.scratch import scratch_folder
@@ -58,6 +59,8 @@ def execute(order: Order, devices: str) -> Iterator[Message | None]:
                 yield from saves.news(running, limit)
                 yield None
             seconds, status = limit.elapsed, None if limit.passed else status
+            if not running.stopped_because:
+                check_disks()  # Otherwise the paper would be blamed, or a cut-off output be kept as its result.
             yield from logs.news()
             if status == 0 and not running.stopped_because:
                 if not copy.intact():

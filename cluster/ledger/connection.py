@@ -16,12 +16,14 @@ import msgspec
 from reproof.cluster.ledger import errors, suitability
 from reproof.cluster.ledger.costs import Allowance, Cost
 from reproof.cluster.ledger.library import library
+from reproof.core.disks import disk_problem
 from reproof.core.errors import InputError, ReproofError
 
 T = TypeVar("T")
 
 _PREFIX = "reproof:"
 _REPLY_SECONDS = 30
+_LONGEST_PAUSE = 0.25
 # A blocking read is cut into parts, so that a silent Redis can be told from an idle one.
 _BLOCK_SECONDS = 10
 
@@ -43,6 +45,7 @@ class Connection:
             raise InputError("the Redis URL is not valid; use redis://HOST:PORT, rediss://… or unix:///PATH") from None
         self._errors = redis.exceptions
         self._patience = patience
+        self._is_local = url.startswith("unix:")
         self._closed = False
         # Redis must remember a call for as long as it can be sent again.
         self._memory_ms = round((patience + 4 * _REPLY_SECONDS) * 1000)
@@ -195,10 +198,13 @@ class Connection:
                     raise
                 cause = error
             deadline = deadline or time.monotonic() + patience
+            # A Redis on this machine ends itself when it cannot write, however often it is started again.
+            if self._is_local and pause >= _LONGEST_PAUSE and (disk := disk_problem()):
+                raise errors.Unavailable(f"Redis cannot write, because {disk.cause}") from None
             if time.monotonic() + pause > deadline:
                 raise errors.Unavailable(f"Redis could not be used for {patience:g} seconds: {cause}") from None
             time.sleep(pause)
-            pause = min(pause * 1.5, 0.25)
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
 
 
 def _block_seconds(deadline: float) -> float:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from reproof.core.blobs import Blobs
+from reproof.core.disks import disk_cause
 from reproof.core.documents import Problem, read_document, refuse, validate
 from reproof.core.errors import InputError
 from reproof.core.locks import Lock
@@ -38,6 +39,8 @@ def load_contract(path: Path, blobs: Blobs) -> LoadedContract:
         refuse(path, problems)
         return LoadedContract(contract, folder, finder.freeze(blobs))
     except OSError as error:
+        if disk_cause(error):
+            raise
         raise InputError(f"{path}: {error.filename}: {error.strerror}; check the file and its permissions") from None
 
 
