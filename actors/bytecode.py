@@ -1,11 +1,12 @@
 """The runner as an image's own Python compiled it, so that a fresh process need not compile it again."""
 
-import os
-import tempfile
+import hashlib
+from contextlib import suppress
 from pathlib import Path
 
 from reproof.actors import runner
 from reproof.core.digests import digest_file
+from reproof.core.scratch import scratch_folder
 
 _LARGEST = 1 << 20
 
@@ -15,12 +16,19 @@ def bytecode_path(folder: Path) -> Path:
     return folder / f"{digest_file(Path(runner.__file__))}.pyc"
 
 
+def is_whole(path: Path) -> bool:
+    with suppress(OSError):
+        content = path.read_bytes()
+        return hashlib.sha256(content[:-32]).digest() == content[-32:]
+    return False
+
+
 def keep_bytecode(content: memoryview, path: Path) -> None:
+    """With its digest after it, where Python reads no further. A disk that has no room for it is no failure."""
     if len(content) > _LARGEST:
         raise ValueError("not the runner's bytecode")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())  # An empty file left by a power cut would fail every later start.
-    os.replace(file.name, path)
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with scratch_folder(path.parent) as scratch:
+            (scratch / path.name).write_bytes(bytes(content) + hashlib.sha256(content).digest())
+            (scratch / path.name).replace(path)

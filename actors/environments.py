@@ -10,7 +10,7 @@ from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[impor
 
 from reproof.actors import runner
 from reproof.actors.answers import Answer
-from reproof.actors.bytecode import bytecode_path, keep_bytecode
+from reproof.actors.bytecode import bytecode_path, is_whole, keep_bytecode
 from reproof.actors.holders import Child, Grant, Holder
 from reproof.core.blobs import Blobs
 from reproof.core.errors import LimitError, StageError
@@ -76,7 +76,7 @@ class Environment:
         self._interrupted.clear()
         program = self._program
         variables = program_variables(program) | {"PYTHONHASHSEED": str(hash_seed)}
-        compiled = self._bytecode if self._bytecode and self._bytecode.exists() else None
+        compiled = self._bytecode if self._bytecode and is_whole(self._bytecode) else None
         name, origin = (COMPILED_RUNNER, compiled) if compiled else (RUNNER, Path(runner.__file__))
         try:
             child = self._holder.start(["-s", name], self._files | {name: origin}, variables, self._grant)

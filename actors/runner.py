@@ -12,6 +12,7 @@ answered by parts in input order, the last of them marked.
 """
 
 import importlib
+import importlib.machinery
 import importlib.util
 import json
 import marshal
@@ -680,11 +681,27 @@ def numeric_libraries() -> List[str]:
     return sorted(n for n in names if n.startswith("lib") and any(w in n for w in ("blas", "lapack", "mkl", "omp")))
 
 
+def pass_over_damaged_bytecode() -> None:
+    """Python leaves half of a .pyc on a full disk. The import would then fail on one side, and pass for a break."""
+    loader: Any = importlib.machinery.SourceFileLoader
+    usual = loader.get_code
+
+    def get_code(self: Any, name: str) -> Any:
+        try:
+            return usual(self, name)
+        except (EOFError, ValueError, TypeError, SystemError):
+            path = self.get_filename(name)
+            return self.source_to_code(self.get_data(path), path)
+
+    loader.get_code = get_code
+
+
 def serve(program: Header, progress: Any, requests: IO[bytes], answers: IO[bytes]) -> None:
     """The caller's whole life."""
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
     os.dup2(nothing, 1)
+    pass_over_damaged_bytecode()
     caller = Caller(program, progress)
     try:
         caller.load()

@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import sys
 import tempfile
 from datetime import datetime
@@ -82,12 +83,25 @@ async def read_explicit(cache: Path, text: str) -> list[dict[str, str]]:
     return [_described(record, url) for record, (url, _, _) in zip(records, entries, strict=True)]
 
 
+def _is_whole(unpacked: Path) -> bool:
+    try:
+        listed = json.loads((unpacked / "info" / "paths.json").read_bytes())["paths"]
+        files = [each for each in listed if each["path_type"] == "hardlink" and each.get("sha256")]
+        return all(_matches(unpacked / each["_path"], each["sha256"]) for each in files)
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
 async def install(cache: Path, packages: list[dict[str, str]], prefix: str, hard_links: bool) -> None:
     client = rattler.Client.default_client()
     records = await asyncio.gather(*(_fetch(client, cache, package["url"], package["sha256"]) for package in packages))
     for record, package in zip(records, packages, strict=True):
         if _described(record, package["url"]) != package:
             raise ValueError(f"{package['url']} is not {package['name']} {package['version']}, as the lock says")
+        # rattler trusts what it has unpacked, and interpreters are hard links to that.
+        for unpacked in (cache / "packages").glob(f"{record.name.normalized}-{record.version}-{record.build}*"):
+            if unpacked.is_dir() and not _is_whole(unpacked):
+                shutil.rmtree(unpacked, ignore_errors=True)
     await rattler.install(
         records,
         prefix,

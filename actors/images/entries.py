@@ -2,15 +2,20 @@
 
 import json
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from reproof.actors.images import contents
 from reproof.core.digests import digest_json
 from reproof.core.scratch import remove
 
 T = TypeVar("T")
+# Looking at every file of an installation takes as long as a short job, so a process relies on a look for so long.
+LOOK_SECONDS = 2.0
+_looked: dict[Path, float] = {}
 
 
 def read(path: Path) -> Any:
@@ -20,7 +25,7 @@ def read(path: Path) -> Any:
         with suppress(OSError):
             os.utime(path)
         return stored["value"] if stored["digest"] == digest_json(stored["value"]) else None
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except (FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
         return None
 
 
@@ -28,8 +33,11 @@ def write(path: Path, value: object) -> None:
     """Store a JSON value. A reader sees all of it or none."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{os.urandom(8).hex()}")
-    partial.write_text(json.dumps({"digest": digest_json(value), "value": value}))
-    partial.replace(path)
+    try:
+        partial.write_text(json.dumps({"digest": digest_json(value), "value": value}))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def once(entry: Path, find: Callable[[], T | None], make: Callable[[], T]) -> T:
@@ -61,9 +69,10 @@ class Prefix:
         self.python = folder / "bin" / "python"
         self.site_packages = site_packages(folder, python)
         self._receipt = folder.with_name(f"{folder.name}.json")
+        self._survey = folder.with_name(f"{folder.name}.files")
 
     def finished(self) -> Any:
-        """The facts given to `finish`, or None if the folder was never finished, was moved, or has lost a package."""
+        """The facts given to `finish`, or None if the folder was never finished, was moved, or was changed."""
         receipt = read(self._receipt)
         intact = (
             receipt is not None
@@ -71,8 +80,20 @@ class Prefix:
             and self.python.exists()
             and self.site_packages.is_dir()
             and set(receipt["installed"]) <= set(os.listdir(self.site_packages))
+            and self._unchanged()
         )
         return receipt["facts"] if intact else None
+
+    def _unchanged(self) -> bool:
+        if time.monotonic() < _looked.get(self.folder, 0):
+            return True
+        if not ((surveyed := read(self._survey)) and (now := contents.compare(self.folder, surveyed))):
+            return False
+        if now != surveyed:
+            with suppress(OSError):
+                write(self._survey, now)
+        _looked[self.folder] = time.monotonic() + LOOK_SECONDS
+        return True
 
     def clear(self) -> None:
         self._receipt.unlink(missing_ok=True)
@@ -81,4 +102,5 @@ class Prefix:
 
     def finish(self, facts: object) -> None:
         installed = sorted(set(os.listdir(self.site_packages)) - {"__pycache__"})
+        write(self._survey, contents.survey(self.folder))
         write(self._receipt, {"folder": str(self.folder), "installed": installed, "facts": facts})

@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from reproof.actors.images import projects, trees
-from reproof.actors.images.distributions import distributions
+from reproof.actors.images.distributions import altered, distributions
 from reproof.actors.images.entries import Prefix
 from reproof.actors.images.errors import failure
 from reproof.actors.images.image import Image
@@ -16,7 +16,7 @@ from reproof.actors.images.keys import this_platform
 from reproof.actors.images.uv import as_of_arguments, index_lines
 from reproof.actors.images.workshop import Workshop
 from reproof.core.blobs import Blobs
-from reproof.core.digests import digest_file, digest_json
+from reproof.core.digests import digest_json
 from reproof.core.locks import Lock, Package
 
 
@@ -41,6 +41,10 @@ def install(lock: Lock, prefix: Prefix, tools: Workshop) -> Image:
     if released := [package for package in lock.packages if package not in sources]:
         from_source = [f"--no-binary={package.name}" for package in released if package.from_source]
         uv_install([_requirement(package, tools) for package in released], *from_source)
+        # uv checks a wheel when it downloads it, and trusts its cache from then on.
+        if damaged := altered(prefix.site_packages):
+            again = [_requirement(each, tools) for each in released if canonicalize_name(each.name) in damaged]
+            uv_install(again, "--no-cache", "--reinstall", *from_source)
     pins = projects.pins(lock.packages, from_conda)
     for package in sources:
         tree = _unpacked(package, tools)
@@ -60,9 +64,8 @@ def _check(lock: Lock, blobs: Blobs) -> None:
         raise failure(f"the lock is for Python {lock.python} but lists the packages of Python {python_version(conda)}")
     for package in lock.packages:
         if package.blob and package.blob not in blobs:
-            raise failure(f"the files of {package.name} (blob {package.blob}) are not on this machine")
-        if package.blob and digest_file(blobs.path(package.blob)) != package.blob:
-            raise failure(f"the files of {package.name} are damaged; delete {blobs.path(package.blob)} and run again")
+            state = "damaged" if blobs.path(package.blob).exists() else "not on this machine"
+            raise failure(f"the files of {package.name} (blob {package.blob}) are {state}; submit or run it again")
 
 
 def _create(lock: Lock, prefix: Prefix, tools: Workshop) -> Interpreter:

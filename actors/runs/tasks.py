@@ -24,10 +24,12 @@ _MOST_MESSAGES = 1000
 def carry_out(order: Order, enclosed: Mapping[str, bytes]) -> Iterator[list[Message]]:
     """Small blobs come `enclosed`. It asks for any other that the node lacks, and waits until `receive` has them."""
     blobs = order.tenant.blobs
-    for digest, content in enclosed.items():
-        if digest not in blobs:
-            blobs.add([content])
-    missing = tuple(digest for digest in order.blobs if digest not in blobs)
+    lacking = [digest for digest in order.blobs if digest not in blobs]
+    for digest in order.blobs:
+        if digest in lacking and digest in enclosed:
+            blobs.add([enclosed[digest]])
+        blobs.note_use(digest, borrowed=digest in lacking)
+    missing = tuple(digest for digest in lacking if digest not in enclosed)
     yield [Placed(ray.get_runtime_context().get_node_id(), tuple(map(str, ray.get_gpu_ids())), missing)]
     while not all(digest in blobs for digest in missing):
         time.sleep(0.05)

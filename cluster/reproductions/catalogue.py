@@ -5,6 +5,7 @@ Nothing in it is ever changed or removed, so an earlier result stays when a bett
 
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -12,12 +13,12 @@ from pathlib import Path
 from typing import Literal, get_args
 from zipfile import ZipFile
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, ValidationError
 
 from reproof.cluster.ledger import Forbidden, NotFound
 from reproof.cluster.stores import Store
-from reproof.core.digests import digest_bytes
-from reproof.core.errors import InputError
+from reproof.core.digests import digest_bytes, digest_file
+from reproof.core.errors import Damaged, InputError
 from reproof.core.models import Model
 from reproof.core.programs import Digest
 from reproof.core.scratch import scratch_folder
@@ -69,8 +70,8 @@ class Catalogue:
     project: str
 
     def add(self, result: PaperResult, bundle: str, campaign: str, submitter: str | None) -> None:
-        """A result that is there already stays its first submitter's."""
-        if self.store.has(self._part("results"), digest := result.digest):
+        """A result that is there already stays its first submitter's, unless it is damaged."""
+        if self._is_whole(digest := result.digest):
             self._put("repeats", Repeat(digest=digest, at=datetime.now(UTC)))
         else:
             entry = Entry(
@@ -85,9 +86,21 @@ class Catalogue:
             )
             self._put("results", entry, digest)
 
+    def _is_whole(self, digest: str) -> bool:
+        try:
+            self.result(self.entry(digest))
+        except NotFound:
+            return False
+        except Damaged:
+            _read.cache_clear()
+            return False
+        return True
+
     def entry(self, digest: str) -> Entry:
         try:
             return Entry.model_validate_json(_read(self.store, self._part("results"), digest))
+        except Damaged:
+            raise
         except FileNotFoundError:
             raise NotFound(f"project {self.project} has no result {digest}; copy a digest from the listing") from None
 
@@ -108,8 +121,11 @@ class Catalogue:
         return " ".join(filter(None, stamps)) if all(stamps) else None
 
     def result(self, entry: Entry) -> PaperResult:
-        with self.store.local(self.project, entry.bundle) as path, ZipFile(path) as bundle:
-            return PaperResult.model_validate_json(bundle.read(RESULT))
+        with suppress(FileNotFoundError), self.store.local(self.project, entry.bundle) as path:
+            if digest_file(path) == entry.bundle:
+                with ZipFile(path) as bundle:
+                    return PaperResult.model_validate_json(bundle.read(RESULT))
+        raise Damaged(f"the file {entry.bundle}, which holds the result {entry.digest},")
 
     def history(self, digest: str) -> list[Entry]:
         """What the result is based on, and what that is based on, as far as this project has it. Newest first."""
@@ -169,4 +185,10 @@ class Catalogue:
 @lru_cache(1 << 16)
 def _read(store: Store, part: str, digest: str) -> bytes:
     with store.local(part, digest) as path:
-        return path.read_bytes()
+        content = path.read_bytes()
+    with suppress(ValidationError):
+        # An entry is named by its result, and any other record by its own content.
+        is_entry = part.startswith("_results.")
+        if digest == (Entry.model_validate_json(content).digest if is_entry else digest_bytes(content)):
+            return content
+    raise Damaged(f"the record {part}/{digest}")

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -16,6 +15,8 @@ from reproof.actors.tenants import Tenant
 from reproof.cluster.stores import Store
 from reproof.core.blobs import Blobs
 from reproof.core.digests import digest_file
+from reproof.core.errors import Damaged
+from reproof.core.scratch import scratch_folder
 
 
 def entry(name: str, executable: bool = False) -> zipfile.ZipInfo:
@@ -39,8 +40,8 @@ class Shelf:
     def draft(self) -> Iterator[Path]:
         """A file to write and perhaps `keep`. It is on the data folder's disk, since it may be large."""
         self.blobs.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self.blobs.folder, prefix=".") as file:
-            yield Path(file.name)
+        with scratch_folder(self.blobs.folder) as scratch:
+            yield scratch / "draft"
 
     def keep(self, file: Path) -> str:
         if not self.has(digest := digest_file(file)):
@@ -64,21 +65,24 @@ class Shelf:
             return self.keep(draft)
 
     def has(self, digest: str) -> bool:
-        return self.store.has(self.project, digest)
+        """A damaged one counts as missing, and keeping it again replaces it."""
+        with suppress(FileNotFoundError):
+            return self.store.has(self.project, digest) and bool(self.path(digest))
+        return False
 
     def path(self, digest: str) -> Path:
         """Among the tenant's blobs, where this machine's workers look too. Raises FileNotFoundError."""
         blobs = self.blobs
-        if digest not in blobs:
-            blobs.folder.mkdir(parents=True, exist_ok=True)
-            with self.store.local(self.project, digest) as stored:
+        if missing := digest not in blobs:
+            with self.store.local(self.project, digest) as stored, self.draft() as link:
                 if digest_file(stored) != digest:
-                    raise FileNotFoundError(f"the file {digest} was changed in the store")
+                    raise Damaged(f"the file {digest}")
                 try:
-                    with suppress(FileExistsError):
-                        os.link(stored, blobs.path(digest))
+                    os.link(stored, link)
+                    link.replace(blobs.path(digest))
                 except OSError:  # It lies on another disk.
                     blobs.add_file(stored)
+        blobs.note_use(digest, borrowed=missing)
         return blobs.path(digest)
 
     @contextmanager
@@ -92,4 +96,4 @@ class Shelf:
 
     def discard(self, digest: str) -> None:
         self.store.discard(self.project, digest)
-        self.blobs.path(digest).unlink(missing_ok=True)
+        self.blobs.discard(digest)

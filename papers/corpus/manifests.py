@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, ValidationError
 
+from reproof.core.digests import digest_json
 from reproof.core.models import Model
 
 _NAME = "manifest.json"
@@ -35,15 +36,21 @@ class Manifest(Model):
     """A table that is small beside the claims, in one file too. Opening its parts would cost more than reading it."""
     notes: dict[str, str] = Field(default_factory=dict)
     """The files that say which results and remarks have been read."""
+    seal: str = ""
+    """A digest of all the above, and of the size and time of each file. The files are never written to."""
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         """An empty one, unless the corpus is whole."""
         try:
             manifest = cls.model_validate_json((folder / _NAME).read_bytes())
+            return manifest if manifest.seal == manifest._seal(folder) else cls()
         except (FileNotFoundError, ValidationError):
             return cls()
-        return manifest if manifest.files <= {*os.listdir(folder)} else cls()
+
+    def _seal(self, folder: Path) -> str:
+        statuses = (os.stat(f"{folder}/{name}") for name in sorted(self.files))
+        return digest_json([self.model_dump(exclude={"seal"}), [(s.st_size, s.st_mtime_ns) for s in statuses]])
 
     @property
     def files(self) -> set[str]:
@@ -54,7 +61,8 @@ class Manifest(Model):
 
     def write(self, folder: Path) -> None:
         """Then remove what it does not list. Readers hold links of their own."""
-        (draft := folder / f"{_NAME}.new").write_text(self.model_dump_json())
+        sealed = self.model_copy(update={"seal": self._seal(folder)})
+        (draft := folder / f"{_NAME}.new").write_text(sealed.model_dump_json())
         draft.replace(folder / _NAME)
         for name in {path.name for path in folder.glob("*.parquet")} - self.files:
             (folder / name).unlink()

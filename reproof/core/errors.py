@@ -9,6 +9,14 @@ class InputError(ReproofError):
     """The user's file or option is wrong. The text names the file, the field, the cause and the fix."""
 
 
+class Damaged(ReproofError, FileNotFoundError):
+    """A file of the evidence store is not what was put there, and so is as good as lost."""
+
+    def __str__(self) -> str:
+        fix = "restore it from a backup, or run again what made it"
+        return f"{self.args[0]} was damaged or changed in the store; {fix}"
+
+
 class StageError(ReproofError):
     """A stage of a job could not run, which makes the job `incomplete`."""
 

@@ -311,3 +311,16 @@ def test_after_one_hang_the_others_cost_less_and_a_call_known_to_be_slow_still_r
     running = start(code, NEWEST, more="[budget]\ncall_seconds = 1")
     assert running.values([9999, 9999, 0]) == ["no answer in 1 s", "no answer in 0.5 s, the limit after a hang", 0]
     assert running.values([30, 70]) == [30, 70]
+
+
+def test_damaged_bytecode_is_passed_over(start, tmp_path_factory):
+    bytecode, library = tmp_path_factory.mktemp("bytecode"), tmp_path_factory.mktemp("library")
+    (library / "outside.py").write_text("ANSWER = 42")
+    code = f"import sys\nsys.path.append({str(library)!r})\nimport outside\ndef f(n): return outside.ANSWER"
+    running = start(code, bytecode=bytecode)
+    (own,), (imported,) = bytecode.rglob("*.pyc"), library.rglob("*.pyc")
+    whole = own.read_bytes()
+    own.write_bytes(whole.replace(b"layouts", b"lay0uts"))
+    imported.write_bytes(imported.read_bytes()[:30])
+    assert running.environment.restart(0).error is None
+    assert running.values([0]) == [42] and b"lay0uts" not in own.read_bytes()

@@ -126,7 +126,7 @@ def test_a_missing_or_damaged_blob_is_named(machine, other_machine):
         other_machine.images.build(lock)
     machine.send(lock, other_machine)
     other_machine.blobs.path(*lock.blobs).write_bytes(b"other")
-    with pytest.raises(StageError, match="the files of our-helper are damaged"):
+    with pytest.raises(StageError, match=r"the files of our-helper .* are damaged"):
         other_machine.images.build(lock)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from reproof.actors.images import entries
 from reproof.core.errors import StageError
 
 PRELUDE = """
@@ -170,3 +171,28 @@ def test_code_that_writes_into_its_site_packages_harms_no_other_image(machine):
     after = machine.build(packages=["six==1.13.0", "iniconfig==1.1.1"])
     spoiled = [machine.run(image, "import six; print(hasattr(six, 'spoiled'))") for image in (vandal, before, after)]
     assert spoiled == ["True", "False", "False"]
+
+
+def spoil(path):
+    """As a failing disk would: the size and the time stay."""
+    before = path.stat()
+    path.write_bytes(path.read_bytes().replace(b'"1.12.0"', b'"9.99.9"'))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_a_changed_file_is_installed_again_even_if_the_download_cache_has_it_too(machine, monkeypatch):
+    monkeypatch.setattr(entries, "LOOK_SECONDS", 0)
+    image = machine.build(packages=["six==1.12.0"])
+    (installed,) = image.roots[0].rglob("lib/*/*/six.py")
+    os.utime(installed)
+    (installed.parent / "own-cache").touch()
+    assert machine.build(packages=["six==1.12.0"]) == image and (installed.parent / "own-cache").exists()
+    cached = [path for path in machine.downloads.rglob("six.py") if path.read_bytes() == installed.read_bytes()]
+    try:
+        for path in (installed, *cached):
+            spoil(path)
+        assert cached and machine.build(packages=["six==1.12.0"]) == image
+        assert machine.run(image, "import six; print(six.__version__)") == "1.12.0"
+    finally:
+        for path in cached:
+            path.write_bytes(installed.read_bytes())

@@ -18,7 +18,8 @@ from reproof.cluster.reproductions.dossiers import freeze
 from reproof.cluster.reproductions.local import dispatch, local_shelf
 from reproof.cluster.stores import local_store
 from reproof.core.digests import digest_bytes, digest_file
-from reproof.core.errors import InputError
+from reproof.core.errors import Damaged, InputError
+from reproof.core.home import home
 from tests.planning import WRITES, claim, commit, experiment, only, write_plan
 
 REPRODUCED = "reproduced", None, None
@@ -365,3 +366,21 @@ def test_a_node_that_lost_only_a_worker_takes_the_run_again_once_it_has_answered
 def test_reports_are_not_written_over_other_files(session, tmp_path):
     with pytest.raises(InputError, match="holds files that are not Reproof's reports"):
         session.reproduce(write_plan(tmp_path / "paper"), output=tmp_path)
+
+
+def test_whatever_is_damaged_in_the_store_is_made_again_and_changes_no_result(session, tmp_path):
+    def stored():
+        return {*home().glob("evidence/*/*.zip")}
+
+    before, plan = stored(), write_plan(tmp_path / "damaged", f"{WRITES}  # Of this test alone.")
+    [first] = session.reproduce(plan)
+    for path in stored() - before:
+        content = path.read_bytes().replace(b"0.5", b"0.6")
+        path.write_bytes(content[:-1] + b"?")
+    with pytest.raises(Damaged, match="restore it from a backup"):
+        Catalogue(local_store(), "local").find(first.digest)
+    [second], [third] = session.reproduce(plan), session.reproduce(plan)
+    assert [(only(each)[0], each.runs[0].cached) for each in (second, third)] == [
+        ("reproduced", False),
+        ("reproduced", True),
+    ]

@@ -229,3 +229,16 @@ def test_an_export_has_the_same_rows_in_both_formats_and_replaces_nothing(catalo
     assert json.loads((folder / "results.ndjson").read_text())["title"] == title
     with pytest.raises(InputError, match="not empty"):
         corpus.export(folder)
+
+
+@pytest.mark.parametrize("damaged", ["claims-*.parquet", "read-*.parquet", "manifest.json"])
+def test_a_damaged_projection_is_made_again(catalogue, corpus, damaged):
+    file(catalogue, result("kept"))
+    whole = corpus.ask("gaps")
+    for path in corpus.folder.glob(damaged):
+        content = path.read_bytes()
+        path.chmod(0o644)
+        path.write_bytes(content.replace(b'"verified":1', b'"verified":7').replace(b"PAR1", b"????"))
+    assert corpus.ask("gaps") == whole
+    file(catalogue, result("later"))
+    assert corpus.ask("gaps").coverage == Coverage(verified=2)
