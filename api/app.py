@@ -13,6 +13,7 @@ from reproof.api import models, problems
 from reproof.api.corpus import CorpusQuery
 from reproof.api.routes import (
     approvals,
+    assistant,
     audits,
     campaigns,
     corpus,
@@ -30,12 +31,14 @@ from reproof.audit.runs.options import Options
 from reproof.core import telemetry
 from reproof.papers.reviews import Opinion, Policy
 from reproof.search.contracts.model import Contract
+from reproof.workflows.assistant.requests import NoteRequest, PolicyChange
 
 _COMPONENTS = "#/components/schemas/"
 # Routes read their own bodies, so FastAPI does not know these.
 _NAMED = (
     *(models.CampaignRequest, models.ProjectRequest, models.ProjectChange, models.TokenRequest, models.Rejection),
     *(models.Amount, models.Event, models.Problem, Contract, Opinion, Policy, CorpusQuery, Options),
+    *(NoteRequest, PolicyChange),
 )
 
 
@@ -64,6 +67,7 @@ def create_app(service: Service) -> FastAPI:
         results,
         corpus,
         audits,
+        assistant,
         approvals,
         projects,
         tokens,

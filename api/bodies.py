@@ -62,7 +62,7 @@ async def save(request: Request, path: Path, most: int) -> None:
 
 
 async def read_model(request: Request, model: type[M]) -> M:
-    document = _whole(await read(request, SMALL_BYTES))
+    document = whole(await read(request, SMALL_BYTES))
     with within(""):
         return validate(model, document, "")
 
@@ -90,7 +90,7 @@ def is_ndjson(request: Request) -> bool:
 def draft_of(body: bytes, ndjson: bool, max_jobs: int) -> Draft:
     if ndjson:
         return _draft_of_lines(body, max_jobs)
-    campaign = _whole(body, f", or send one job a line as {NDJSON}")
+    campaign = whole(body, f", or send one job a line as {NDJSON}")
     if isinstance(campaign, dict) and isinstance(campaign.get("jobs"), list):
         return Draft(campaign, campaign.pop("jobs"))
     return Draft(campaign)
@@ -119,7 +119,7 @@ def _draft_of_lines(body: bytes, max_jobs: int) -> Draft:
     return Draft(campaign, jobs, lines)
 
 
-def _whole(body: bytes, other_fix: str = "") -> object:
+def whole(body: bytes, other_fix: str = "") -> object:
     try:
         return _parsed(body)
     except InputError as error:

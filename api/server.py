@@ -21,6 +21,7 @@ from reproof.cluster.settings import Settings, read_settings
 from reproof.cluster.stores import open_store
 from reproof.core.errors import StageError
 from reproof.core.home import home
+from reproof.core.keys import assistant_key
 
 # Long enough for a restart of Redis. After that, a client is better served by a 503 than by silence.
 _REQUEST_PATIENCE_SECONDS = 10
@@ -34,6 +35,7 @@ def serve(host: str, port: int, *, api: bool = True, dispatch: bool = True, work
     settings, stop = read_settings(), threading.Event()
     for name in ("REPROOF_ADMIN_TOKEN", "REPROOF_REDIS_URL"):
         os.environ.pop(name, None)  # No process that this one starts needs them.
+    assistant_key()
     try:
         with suppress(KeyboardInterrupt), ExitStack() as stack:
             listener = stack.enter_context(listening(host, port)) if api else None
@@ -65,7 +67,8 @@ def serve(host: str, port: int, *, api: bool = True, dispatch: bool = True, work
             _set_on_signals(stop)
             if listener:
                 _allow_open_files()
-                app = create_app(Service(ledger, url, store, settings, stop, refusal))
+                app = create_app(service := Service(ledger, url, store, settings, stop, refusal))
+                stack.callback(service.desk.close)
                 address = f"[{host}]" if ":" in host else host
                 print(f"Serving at http://{address}:{listener.getsockname()[1]}")
                 print(f"The admin token is in {token_file}" if token_file else _whose_token(settings), flush=True)

@@ -8,6 +8,7 @@ from anyio import CapacityLimiter, to_thread
 from starlette.requests import HTTPConnection
 
 from reproof.api.watching import Watch
+from reproof.cluster.assistant.desks import Desk
 from reproof.cluster.ledger import Ledger, Token
 from reproof.cluster.ledger.pipelines import Pipeline
 from reproof.cluster.repeats import Repeats
@@ -38,6 +39,7 @@ class Service:
         self.store = store
         self.uploads = Uploads(ledger, store, settings, stopping)
         self.intake = Intake(self.uploads, Trees(store), settings, store)
+        self.desk = Desk(ledger, self.intake, stopping)
         self.repeats = Repeats()
         self.pipeline = Pipeline(ledger, redis_url)
         self.watch = Watch(ledger, settings.max_watchers, stopping)

@@ -31,13 +31,14 @@ def share(source: str | os.PathLike[str], inputs: bool, public: Collection[str])
     if path.suffix.lower() != ".json":
         with scratch_folder() as scratch:
             return shared_bundle(read_bundle(path, Blobs(scratch)), inputs, public)
+    return share_investigation(read_investigation(path), inputs=inputs, public=public)
+
+
+def read_investigation(path: Path) -> Investigation:
     try:
-        result = Investigation.model_validate(json.loads(read_text(path, _MAX_RESULT_BYTES)))
-        return share_investigation(result, inputs=inputs, public=public)
+        return Investigation.model_validate(json.loads(read_text(path, _MAX_RESULT_BYTES)))
     except (ValueError, RecursionError):
-        raise InputError(
-            f"{path}: this is not an investigation; give the {INVESTIGATION} of one, or a bundle"
-        ) from None
+        raise InputError(f"{path}: this is not an investigation; give the {INVESTIGATION} of one") from None
 
 
 def write(report: SharedReport, output: str | os.PathLike[str]) -> None:

@@ -26,6 +26,7 @@ from reproof.core.digests import digest_bytes
 from reproof.core.documents import validate
 from reproof.core.errors import InputError, StageError
 from reproof.core.home import home
+from reproof.core.keys import assistant_key
 from reproof.core.locks import Lock
 from reproof.core.progress import Progress
 from reproof.search.comparisons.results import ComparisonResult
@@ -78,6 +79,7 @@ class Session:
     ) -> None:
         if workers is not None and not 1 <= workers <= MAX_WORKERS:
             raise InputError(f"workers: should be from 1 to {MAX_WORKERS}, but is {workers}; change it")
+        assistant_key()
         self.progress = progress
         self._at_once = workers or 1
         self._site = Site(address or os.environ.get("REPROOF_RAY_ADDRESS"), self._at_once)

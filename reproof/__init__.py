@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from reproof.api.assistant import Assistant as Assistant
     from reproof.api.audits import audit_runs as audit_runs
     from reproof.api.client import Client as Client
     from reproof.api.places import open_corpus as open_corpus
@@ -30,15 +31,18 @@ if TYPE_CHECKING:
     from reproof.search.reports import ReplayResult as ReplayResult
     from reproof.search.reports import SearchResult as SearchResult
     from reproof.search.verdicts import Verdict as Verdict
+    from reproof.workflows.assistant.notes import Note as Note
     from reproof.workflows.investigation.results import Investigation as Investigation
     from reproof.workflows.repairs.results import Verification as Verification
     from reproof.workflows.sharing import SharedReport as SharedReport
 
 _MODULES = {
+    "Assistant": "api.assistant",
     "Client": "api.client",
     "ComparisonResult": "search.comparisons.results",
     "InputError": "core.errors",
     "Investigation": "workflows.investigation.results",
+    "Note": "workflows.assistant.notes",
     "Progress": "core.progress",
     "ReplayResult": "search.reports",
     "ReproofError": "core.errors",

@@ -9,7 +9,7 @@ from reproof.core.digests import digest_bytes
 # Each part may use the names that earlier ones define.
 _PARTS = (
     *("store", "projects", "budgets", "events", "queues", "jobs", "campaigns", "approvals", "tokens"),
-    *("submissions", "leases", "listings", "records", "presence", "upkeep", "audit", "entry"),
+    *("submissions", "leases", "listings", "records", "notes", "presence", "upkeep", "audit", "entry"),
 )
 
 

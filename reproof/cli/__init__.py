@@ -5,11 +5,13 @@ import signal
 import sys
 
 from reproof.core.errors import InputError, ReproofError
+from reproof.core.keys import assistant_key
 
 
 def main() -> None:
     from reproof.cli.commands import app
 
+    assistant_key()
     # Termination cleans up as Ctrl-C does. What `nohup` has set aside stays so.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:

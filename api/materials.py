@@ -1,0 +1,129 @@
+"""From the files that a user names to the material of a request to the assistant."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from reproof.audit.repos.reading.tree import Tree
+from reproof.audit.runs.results import RunAudit
+from reproof.core.errors import InputError
+from reproof.core.text import counted, listed
+from reproof.papers.loading import load_plan
+from reproof.workflows.artifacts.records import CODE, ORIGINAL, RECORD, Artifact
+from reproof.workflows.assistant.requests import MAX_FILES, MAX_TEXT, Blocker
+from reproof.workflows.investigation.results import Investigation
+from reproof.workflows.texts import read_text
+
+Notice = Callable[[str], None]
+# Code, instructions and settings. Tables and other data are never sent.
+_SOURCE = (
+    r"\.(?:py|pyx|ipynb|r|jl|m|c|cc|cpp|cu|h|sh|bash|slurm|sbatch|md|rst|tex|toml|ya?ml|cfg|ini|gin|patch|diff)$"
+    r"|(?:^|/)(?:readme|install|makefile|dockerfile|pipfile|[^/]*requirements|[^/]*config[^/]*\.json$)[^/]*$"
+)
+# These are arbitrary.
+_FILE_BYTES, _RESULT_BYTES, _PLAN_BYTES, _LOG_BYTES = 1 << 19, 1 << 26, 200_000, 4000
+
+
+def texts_of(tree: Tree, notice: Notice) -> dict[str, str]:
+    """The files that git lists, the shallowest first, as far as there is room. No secret one is among them."""
+    from reproof.api.packing import is_secret
+
+    texts, secret, left, room = dict[str, str](), [], 0, MAX_TEXT * 3 // 4
+    for path in sorted(tree.matching(_SOURCE), key=lambda path: (path.count("/"), path)):
+        text = tree.read(path, _FILE_BYTES)
+        if text and is_secret(tree.root / path, tree.root):
+            secret.append(path)
+        elif path in tree.unread or len(text.encode()) > room or len(texts) >= MAX_FILES - 300:
+            left += 1
+        elif "\0" not in text and path.isprintable() and not (tree.root / path).is_symlink():
+            texts[path], room = _without_outputs(text) if path.endswith(".ipynb") else text, room - len(text.encode())
+    if secret:
+        notice(f"Left behind as secret: {listed(secret, len(secret))}")
+    if left:
+        notice(f"Left behind as too large or unreadable: {counted(left, 'file')}")
+    return texts
+
+
+def _without_outputs(notebook: str) -> str:
+    """Only the cells' own lines stay, each at its line of the file, as Jupyter writes it."""
+    lines, inside = [], False
+    for line in notebook.split("\n"):
+        inside = inside and line.lstrip().startswith('"')
+        lines.append(line if inside else "")
+        inside = inside or bool(re.fullmatch(r'\s*"source": \[', line))
+    return "\n".join(lines)
+
+
+def investigation(path: Path) -> Investigation:
+    from reproof.api.sharing import read_investigation
+
+    return read_investigation(path / "investigation.json" if path.is_dir() else path)
+
+
+def run_audit(given: RunAudit | str | os.PathLike[str]) -> RunAudit:
+    if isinstance(given, RunAudit):
+        return given
+    if os.fspath(given).lower().endswith(".json"):
+        with suppress(ValueError, RecursionError):
+            return RunAudit.model_validate(json.loads(read_text(Path(given), _RESULT_BYTES)))
+    from reproof.api.audits import audit_runs
+
+    return audit_runs(given)
+
+
+def paper(path: Path) -> dict[str, str]:
+    if not (text := read_text(path, MAX_TEXT // 4)).strip():
+        raise InputError(f"{path}: it holds no text; give the paper's own file")
+    return {path.name: text}
+
+
+def plan(path: Path, paper_file: str | os.PathLike[str] | None, notice: Notice) -> dict[str, Any]:
+    loaded = load_plan(path)
+    source, own = loaded.plan.source.path, [*loaded.plan.launchers, *(each.file for each in loaded.plan.patches)]
+    files = texts_of(Tree(loaded.folder / source), notice) if source else {}
+    files |= texts_of(_only(loaded.folder, own), notice) if own else {}
+    files |= paper(Path(paper_file)) if paper_file else {}
+    language = path.suffix.lower().removeprefix(".").replace("yml", "yaml")
+    return {"plan": read_text(path, _PLAN_BYTES), "plan_format": language, "files": files}
+
+
+def _only(folder: Path, paths: list[str]) -> Tree:
+    tree = Tree(folder)
+    tree.files = dict.fromkeys(paths)
+    return tree
+
+
+def repository(folder: Path, notice: Notice) -> dict[str, Any]:
+    if not (files := texts_of(Tree(folder), notice)):
+        raise InputError(f"{folder}: it holds no code or instructions; give a repository's folder")
+    return {"files": files}
+
+
+def artifact(folder: Path, notice: Notice) -> dict[str, Any]:
+    try:
+        record = Artifact.model_validate_json(read_text(folder / RECORD, _RESULT_BYTES))
+    except ValueError:
+        raise InputError(f"{folder}: this is not an artifact; give a folder that `reproof artifact` wrote") from None
+    failed = [each for each in record.attempts if each.outcome == "failed"]
+    blockers = []
+    for task in (task for task in record.tasks if task.state == "blocked"):
+        own = [each for each in failed if (each.run or task.id).partition("/")[0] == task.id]
+        log = _end(folder, f"{own[-1].folder}/stderr") if own else ""
+        blockers.append(Blocker(task=task.id, reason=task.cause.message if task.cause else "unknown", log=log))
+    if not blockers:
+        raise InputError(f"{folder}: none of its tasks is blocked, so there is nothing to propose")
+    # Amendments are applied to the source as it came.
+    source = folder / (ORIGINAL if (folder / ORIGINAL).is_dir() else CODE)
+    return {"files": texts_of(Tree(source), notice), "blockers": blockers[:50]}
+
+
+def _end(folder: Path, name: str) -> str:
+    if not (path := (folder / name).resolve()).is_file() or not path.is_relative_to(folder.resolve()):
+        return ""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _LOG_BYTES))
+        return file.read().decode(errors="replace")
