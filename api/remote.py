@@ -77,7 +77,7 @@ class RemoteSession:
         # The server checks the strategy, since it may have some that this machine lacks.
         chosen = chosen.model_copy(update={"strategy": options.get("strategy") or chosen.strategy})
         options["workers"] = self._workers
-        jobs = self._jobs(self._request(packages, options))
+        jobs = self.jobs(self._request(packages, options))
 
         def incomplete(package: Package, error: StageError, evaluations: int) -> SearchResult:
             contract, source = package.loaded.contract, package.loaded.source
@@ -106,7 +106,7 @@ class RemoteSession:
         )
         if output is not None:
             folders.claim(output)
-        for _ in self._jobs(self._request(packages, options)):
+        for _ in self.jobs(self._request(packages, options)):
             pass
         return self._client.comparison(self._campaign, output)
 
@@ -127,7 +127,7 @@ class RemoteSession:
         names = [each.loaded.plan.paper.id for each in wanted]
         places = list(report_folders(names, output))
         request = papers.prepare(wanted, labels={"paper": names[0]} if len(names) == 1 else {})
-        syntheses = [job for job in self._jobs(request) if job.kind == "synthesis"]
+        syntheses = [job for job in self.jobs(request) if job.kind == "synthesis"]
         return [
             papers.write(papers.result(job.result["digest"]), place)
             if job.result
@@ -138,17 +138,17 @@ class RemoteSession:
         ]
 
     def build_all(self, contracts: Iterable[PathLike], refresh: bool) -> Iterator[tuple[str, BuildResult | StageError]]:
-        for job in self._jobs(self._request(package_all(contracts), {"kind": "build", "refresh": refresh})):
+        for job in self.jobs(self._request(package_all(contracts), {"kind": "build", "refresh": refresh})):
             yield job.name, BuildResult.model_validate(job.result) if job.result else self._failure(job)
 
     def build_plans(self, plans: Iterable[PathLike], refresh: bool) -> list[tuple[str, str | None]]:
         from reproof.cluster.reproductions.steps import shortcoming
 
-        jobs = self._jobs(self._client.prepare(plans, kind="build", refresh=refresh))
+        jobs = self.jobs(self._client.prepare(plans, kind="build", refresh=refresh))
         return [(job.name, shortcoming(job.name, job.state, job.cause, job.result)) for job in jobs]
 
     def replay(self, bundle: PathLike, *, digest: str | None = None) -> ReplayResult:
-        job = next(self._jobs(self._client.prepare(JobRequest(kind="replay", bundle=self._known(bundle, digest)))))
+        job = next(self.jobs(self._client.prepare(JobRequest(kind="replay", bundle=self._known(bundle, digest)))))
         if job.result is None:
             raise self._failure(job)
         return ReplayResult.model_validate(job.result)
@@ -173,7 +173,7 @@ class RemoteSession:
     def _evidence(self, request: JobRequest) -> Iterator[Path]:
         from reproof.cluster.investigations.folders import failure
 
-        if not (job := next(self._jobs(self._client.prepare(request)))).evidence:
+        if not (job := next(self.jobs(self._client.prepare(request)))).evidence:
             raise failure(self._failure(job))
         with scratch_folder() as scratch:
             yield self._client.download(job.evidence or "", scratch)
@@ -191,7 +191,7 @@ class RemoteSession:
         options["labels"] = {"contract": packages[0].loaded.contract.name} if len(packages) == 1 else {}
         return self._client.prepare(packages, **options)
 
-    def _jobs(self, request: CampaignRequest) -> Iterator[Job]:
+    def jobs(self, request: CampaignRequest) -> Iterator[Job]:
         """Submit, and give each job once it and those before it have ended."""
         self._sending = request, new_key()
         try:

@@ -26,7 +26,8 @@ class SourceRequest(Model):
     git: Annotated[str, Field(max_length=2048)] | None = None
     """The http or https URL of a repository."""
     revision: Word | None = None
-    """A full commit, a branch or a tag of that repository. By default, HEAD. It is fixed at submission."""
+    """A full commit, a branch or a tag of that repository. By default, HEAD. It is fixed at submission, except
+    for a `repo-audit` of a URL without a login, which its job fetches."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -40,7 +41,9 @@ class SourceRequest(Model):
 class JobRequest(Model):
     """One job. A field that is left out, or null, is the campaign's."""
 
-    kind: Literal["search", "build", "replay", "investigate", "verify", "compare", "reproduce"] | None = None
+    kind: Literal["search", "build", "replay", "investigate", "verify", "compare", "reproduce", "repo-audit"] | None = (
+        None
+    )
     """By default, a search. The `compare` jobs of a campaign are the contracts of one comparison."""
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     """In place of the contract's name."""
@@ -62,6 +65,8 @@ class JobRequest(Model):
     """Run only what these claims of the plan need."""
     elsewhere: Place | None = None
     """The path, within the source, of a file that describes the plan's runs as computed elsewhere. None is run."""
+    paper: Place | None = None
+    """Of `repo-audit`: the path, within the source, of the paper's PDF."""
     source: SourceRequest | None = None
     folder: Place | None = None
     """Where in the source the contract's paths start. By default, beside `contract_path`, or at the top."""

@@ -12,6 +12,7 @@ from reproof.cluster.contexts import Context, Failed, Outcome, resolver
 from reproof.cluster.investigations.handlers import investigate, verify
 from reproof.cluster.jobs import BuildJob, ReplayJob, SearchJob, worker_time
 from reproof.cluster.ledger import Cost
+from reproof.cluster.repo_audits.handlers import audit_repository
 from reproof.cluster.reproductions.handlers import STEPS, step
 from reproof.cluster.sites import Check, Site, prepare
 from reproof.cluster.tenures import Tenure
@@ -98,5 +99,6 @@ HANDLERS: dict[str, Callable[[Any, Tenure, Context], Outcome]] = {
     "verify": verify,
     "trials": play,
     "comparison": gather,
+    "repo-audit": audit_repository,
     **dict.fromkeys(STEPS, step),
 }

@@ -9,6 +9,7 @@ from reproof.cluster.demands import Needs
 from reproof.cluster.investigations.jobs import InvestigateJob, VerifyJob
 from reproof.cluster.ledger import Cost, Job
 from reproof.cluster.ledger.limits import MAX_AMOUNT
+from reproof.cluster.repo_audits.jobs import RepoAuditJob
 from reproof.cluster.reproductions.jobs import PaperJob
 from reproof.cluster.rooms import BUILD, DESK, WORKER
 from reproof.core.digests import digest_bytes
@@ -147,7 +148,9 @@ class ReplayJob(Model):
         return Cost(*self.worst)
 
 
-JobSpec = SearchJob | BuildJob | ReplayJob | InvestigateJob | VerifyJob | TrialsJob | ComparisonJob | PaperJob
+JobSpec = (
+    SearchJob | BuildJob | ReplayJob | InvestigateJob | VerifyJob | TrialsJob | ComparisonJob | PaperJob | RepoAuditJob
+)
 _SPECS: TypeAdapter[JobSpec] = TypeAdapter(
     Annotated[JobSpec, Field(discriminator="kind")], config={"defer_build": True}
 )

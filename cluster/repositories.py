@@ -27,11 +27,8 @@ def export_commit(
     url: str, revision: str, scratch: Path, settings: Settings, stopping: threading.Event
 ) -> tuple[str, str, Path]:
     """The URL without its login, the full commit, and a tar archive of its files within the empty folder `scratch`."""
-    if not _REVISION.fullmatch(revision):
-        raise InputError(f"{revision!r} is not a revision; give a full commit, a branch or a tag")
-    parts = _parsed(url)
-    login, _, place = parts.netloc.rpartition("@")
-    public = f"{parts.scheme}://{place}{parts.path}"
+    public, parts = public_url(url, revision), _parsed(url)
+    login = parts.netloc.rpartition("@")[0]
     # A redirect could lead anywhere, and one pack is quicker to measure than loose objects.
     config = {"http.followRedirects": "false", "fetch.unpackLimit": "1", **pinned_addresses(parts, settings)}
     if login:
@@ -55,6 +52,14 @@ def export_commit(
             "not redirect, and its login, and give a full commit, a branch or a tag"
         ) from None
     return public, commit, archive
+
+
+def public_url(url: str, revision: str) -> str:
+    """The URL without its login. Raises InputError if it, or the revision, is malformed."""
+    if not _REVISION.fullmatch(revision):
+        raise InputError(f"{revision!r} is not a revision; give a full commit, a branch or a tag")
+    parts = _parsed(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
 def _parsed(url: str) -> SplitResult:

@@ -17,6 +17,8 @@ from reproof.cluster.investigations.intake import investigate_job, subject_of, v
 from reproof.cluster.jobs import BuildJob, JobSpec, ReplayJob, SearchJob, Tree, TrialsJob, to_ledger
 from reproof.cluster.ledger import Allowance, Job, NotFound, Submission, limits
 from reproof.cluster.profiles import Demands, ProfileBuilder
+from reproof.cluster.repo_audits.jobs import RepoAuditJob
+from reproof.cluster.repositories import public_url
 from reproof.cluster.reproductions.campaigns import campaign_jobs
 from reproof.cluster.reproductions.intake import add_to_profile, admit
 from reproof.cluster.settings import Settings, TooLarge
@@ -52,6 +54,7 @@ _APPLYING = {
     "verify": {"kind", "name", "bundle", "patch", "seconds"},
     "compare": {"kind", "name", *_OF_A_CONTRACT, "seed", "evaluations", "seconds", "workers"},
     "reproduce": {"kind", *_OF_A_PLAN, "source", "folder", "claims", "elsewhere"},
+    "repo-audit": {"kind", "name", "source", "paper"},
 }
 _JOB_FIELDS = frozenset(JobRequest.model_fields)
 _NO_SOURCE = SourceRequest(files={})
@@ -215,7 +218,25 @@ class _Preparation:
         return campaign_jobs([paper], first)
 
     def _specs(self, kind: str, asked: dict[str, Any]) -> Sequence[JobSpec]:
+        if kind == "repo-audit":
+            return [self._repo_audit(asked)]
         return [self._bundle_job(kind, asked)] if "bundle" in _APPLYING[kind] else self._contract_jobs(kind, asked)
+
+    def _repo_audit(self, asked: dict[str, Any]) -> RepoAuditJob:
+        if (request := asked.get("source")) is None:
+            raise _fault("source", "missing; give the repository's `git` URL, an `archive` or its `files`")
+        with within("paper"):
+            paper = asked.get("paper") and inner_name(asked["paper"])
+        with within("source.git"):
+            url = request.git and public_url(request.git, request.revision or "HEAD")
+        job = RepoAuditJob(name=asked.get("name") or (url or "repository")[: limits.MAX_NAME], paper=paper)
+        if url and url == request.git:
+            self._profile.include(json.dumps({"audit": url, "revision": request.revision}), (), {})
+            return job.model_copy(update={"git": url, "revision": request.revision})
+        source = self._once(("source", self._digest(request)), lambda: self._source(request))
+        self._profile.include(source.origin, (), {})
+        archive = source.tree.archive or self._intake.uploads.add_texts(self._project, source.tree.files or {})
+        return job.model_copy(update={"archive": archive, "commit": json.loads(source.origin).get("commit")})
 
     def _contract_jobs(self, kind: str, asked: dict[str, Any]) -> Sequence[JobSpec]:
         forms = [name for name in _FORMS if name in asked]

@@ -38,7 +38,7 @@ class RepoFinding(Finding):
     count: int = 1
     """The number of places."""
     also: tuple[Place, ...] = ()
-    """Other places, at most 30, with each file once before any is repeated."""
+    """Other places, at most 15, with each file once before any is repeated."""
 
 
 class RepoAudit(Model):
@@ -48,6 +48,8 @@ class RepoAudit(Model):
     paper: str | None = None
     findings: tuple[RepoFinding, ...] = ()
     """Most important first."""
+    left_out: int = 0
+    """How many more there are, past the limit."""
     files: int = 0
     listed_by: Literal["git", "folder"] = "folder"
     python_lines: int = 0
@@ -62,3 +64,8 @@ class RepoAudit(Model):
 
     def to_json(self) -> str:
         return self.model_dump_json(exclude_none=True)
+
+    def __str__(self) -> str:
+        from reproof.audit.repos.outputs import as_text
+
+        return as_text(self)

@@ -47,7 +47,15 @@ class _Service:
     variable: str
     token: str = field(repr=False)
 
+    @property
+    def api(self) -> str:
+        """GitHub's."""
+        return "https://api.github.com" if self.origin == GITHUB else f"{self.origin}/api/v3"
+
     def get(self, url: str) -> Any:
+        return self.reply(url).json()
+
+    def reply(self, url: str) -> httpx.Response:
         headers = {"Accept": "application/json"} | ({"Authorization": f"Bearer {self.token}"} if self.token else {})
         for attempt in range(1, _ATTEMPTS + 1):
             try:
@@ -66,7 +74,7 @@ class _Service:
             raise InputError(f"{self.origin} answers {reply.status_code} for this request; check the URL, and {fix}")
         if not reply.is_success:
             raise StageError("fetch", f"{self.origin} answers {reply.status_code}; try again later")
-        return reply.json()
+        return reply
 
     def fetch(self, request: Request, project: str, user: str, folder: Path) -> None:
         if not all(re.fullmatch("[0-9a-f]{40}", each) for each in (request.base, request.head)):
@@ -96,7 +104,7 @@ def _wait(reply: httpx.Response) -> float | None:
 
 
 def _github(service: _Service, folder: Path) -> Request:
-    api = "https://api.github.com" if service.origin == GITHUB else f"{service.origin}/api/v3"
+    api = service.api
     pull = service.get(f"{api}/repos/{service.project}/pulls/{service.number}")
     base, head = pull["base"], pull["head"]
     compared = service.get(f"{api}/repos/{service.project}/compare/{base['sha']}...{head['sha']}?per_page=1")
@@ -132,6 +140,12 @@ def _token(origin: str, server: str, default: str, *names: str) -> tuple[str, st
     if not re.fullmatch(r"[!-~]*", token):
         raise InputError(f"{names[0]} holds a blank or a character that no token has; copy it again")
     return names[0], token
+
+
+def github(project: str) -> _Service:
+    """The one at GITHUB_SERVER_URL, or else the public one."""
+    origin = os.environ.get("GITHUB_SERVER_URL", GITHUB).rstrip("/").lower()
+    return _Service(origin, project, "", *_token(origin, "GITHUB_SERVER_URL", GITHUB, "GITHUB_TOKEN", "GH_TOKEN"))
 
 
 def fetch_request(url: str, folder: Path) -> Request:

@@ -9,10 +9,13 @@ from typing import Annotated, Any
 
 import typer
 
+from reproof.cli import repo_audits
 from reproof.cli.options import Json
 from reproof.core.errors import InputError
 
 app = typer.Typer(help="Find out whether work can be trusted, before compute is spent on it.", no_args_is_help=True)
+for command in (repo_audits.repo, repo_audits.evaluate, repo_audits.collect):
+    app.command()(command)
 
 
 def _option(metavar: str, words: str, *names: str) -> Any:

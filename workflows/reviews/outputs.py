@@ -1,12 +1,8 @@
 """A review as terminal text, Markdown, a page, JSON, JUnit and SARIF."""
 
-import json
 from collections.abc import Callable, Iterator
-from typing import Any
-from urllib.parse import quote
 
-from reproof.core import junit, markdown
-from reproof.core.digests import digest_json
+from reproof.core import junit, markdown, sarif
 from reproof.core.outlines import Block, Facts, Grid, Heading, Paragraph, as_page
 from reproof.core.text import printable
 from reproof.workflows.reviews.outline import KINDS, outline, title
@@ -85,34 +81,21 @@ def as_junit(review: Review) -> str:
     return junit.as_xml("reproof.review", cases)
 
 
-def _sarif_text(text: str) -> dict[str, str]:
-    """In SARIF, brackets make a link and braces a placeholder."""
-    return {"text": printable(text).translate({ord(mark): f"\\{mark}" for mark in "[]\\"} | {123: "{{", 125: "}}"})}
-
-
-def _sarif_result(finding: Finding, review: Review) -> dict[str, Any]:
-    file = {"uri": quote(finding.path or review.new.file or "", errors="replace")}
+def _sarif_result(finding: Finding, review: Review) -> sarif.Result:
     caution = "Candidate, from an inferred domain. " * finding.candidate
-    return {
-        "ruleId": finding.kind,
-        "level": "note" if finding.candidate else "error",
-        "message": _sarif_text(f"{caution}{finding.subject}: {_details(finding)}"),
-        "locations": [{"physicalLocation": {"artifactLocation": file, "region": {"startLine": finding.line or 1}}}],
-        "partialFingerprints": {"reproof/v1": digest_json([finding.kind, ascii(finding.subject)])},
-    }
+    return sarif.Result(
+        finding.kind,
+        "note" if finding.candidate else "error",
+        f"{caution}{finding.subject}: {_details(finding)}",
+        [(finding.path or review.new.file or "", finding.line or 1)],
+        finding.subject,
+    )
 
 
 def as_sarif(review: Review) -> str:
-    rules = [{"id": kind, "name": KINDS[kind], "shortDescription": {"text": text}} for kind, text in _RULES.items()]
-    invocation: dict[str, Any] = {"executionSuccessful": review.exit_status != 3}
-    if review.exit_status == 3:
-        invocation["toolExecutionNotifications"] = [{"level": "error", "message": _sarif_text(review.summary)}]
-    run = {
-        "tool": {"driver": {"name": "Reproof", "rules": rules}},
-        "invocations": [invocation],
-        "results": [_sarif_result(finding, review) for finding in review.findings],
-    }
-    return json.dumps({"version": "2.1.0", "runs": [run]}, indent=1) + "\n"
+    rules = {kind: (KINDS[kind], text) for kind, text in _RULES.items()}
+    results = [_sarif_result(finding, review) for finding in review.findings]
+    return sarif.as_json([sarif.Run(rules, results, review.summary if review.exit_status == 3 else None)])
 
 
 OUTPUTS: dict[str, Callable[[Review], str]] = {

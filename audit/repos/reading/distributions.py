@@ -88,6 +88,10 @@ def on_index(name: str) -> str:
     return _SPOKEN.get(name := canonical(name), name)
 
 
+def spoken(name: str) -> list[str]:
+    return [word for word, meant in _SPOKEN.items() if meant == name]
+
+
 def with_what_they_bring(names: Iterable[str]) -> set[str]:
     found, waiting = set[str](), list(names)
     while waiting:
@@ -97,4 +101,15 @@ def with_what_they_bring(names: Iterable[str]) -> set[str]:
     return found
 
 
-WELL_KNOWN = frozenset(with_what_they_bring(_BRINGS) | {names[0] for names in _PROVIDERS.values()})
+# Others that could be taken for a repository's own modules, or whose version a README often gives.
+_PLAIN = {
+    "evaluate",
+    "ml-collections",
+    "model-index",
+    "ray",
+    "einops",
+    "torch-scatter",
+    "torch-sparse",
+    "torch-cluster",
+}
+WELL_KNOWN = frozenset(with_what_they_bring(_BRINGS) | {names[0] for names in _PROVIDERS.values()} | _PLAIN)

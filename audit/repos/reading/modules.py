@@ -105,6 +105,8 @@ _FIELDS = {
     for kind in vars(ast).values()
     if isinstance(kind, type) and issubclass(kind, ast.AST)
 }
+_USUAL = {"np": "numpy", "tf": "tensorflow", "torch": "torch", "nx": "networkx"}
+"""What these names surely are, if `import *` has brought them."""
 _FUNCTION, _BRANCH, _GUARD, _MAIN, _DEVICE = map(int, Within)
 
 
@@ -207,6 +209,8 @@ def _gather(module: Module, tree: ast.Module) -> None:
     def from_import(node: ast.ImportFrom, within: int) -> None:
         names, source = tuple(each.name for each in node.names), node.module or ""
         module.imports.append(Import(source, names, node.level, node.lineno, within))
+        if names == ("*",):
+            aliases.update(_USUAL | aliases)
         for each in node.names:
             aliases[each.asname or each.name] = name = f"{'.' * node.level}{source}.{each.name}"
             uses[name].append((node.lineno, within))

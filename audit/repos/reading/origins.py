@@ -17,7 +17,7 @@ class Origins:
     @cached_property
     def _importable(self) -> dict[str, str]:
         """For a path without its ending, the file. For a package, its `__init__.py` or else its folder."""
-        found = {}
+        found: dict[str, str] = {}
         for path in self._tree.files:
             if path.endswith(_SOURCES):
                 folder, _, name = path.rpartition("/")

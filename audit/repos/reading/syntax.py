@@ -65,5 +65,5 @@ def parse(text: str) -> Parsed:
         line = lines[found - 1]
         stand_in = line[: len(line) - len(line.lstrip())] + ("if _:" if line.rstrip().endswith(":") else "pass")
         lines[found - 1] = "" if line == stand_in else stand_in
-    imports = _attempt("\n".join(found[1] if (found := _IMPORT.fullmatch(line)) else "" for line in original))
+    imports = _attempt("\n".join(plain[1] if (plain := _IMPORT.fullmatch(line)) else "" for line in original))
     return Parsed(imports if isinstance(imports, ast.Module) else ast.Module([], []), python_2, reserved, whole=False)

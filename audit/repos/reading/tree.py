@@ -18,6 +18,7 @@ from reproof.core.errors import InputError
 MAX_FILES = 500_000
 MAX_FILE_BYTES = 2 << 20
 MAX_TOTAL_BYTES = 512 << 20
+_BULK = re.compile(r"[\d_-]+(?:\.txt|\.json)?|.*\.(?:png|jpe?g|wav|npy|xml)")
 _NOT_SOURCE = {".git", ".hg", ".tox", ".venv", "__pycache__", "node_modules", ".ipynb_checkpoints", "site-packages"}
 
 
@@ -122,8 +123,13 @@ class Tree:
         named = self._by_name.get(tail.rpartition("/")[2], ())
         return [path for path in named if path == tail or path.endswith(f"/{tail}")]
 
+    @cached_property
+    def _not_bulk(self) -> list[str]:
+        return [path for path in self.files if not _BULK.fullmatch(path.rpartition("/")[2])]
+
     def matching(self, pattern: str) -> list[str]:
-        return list(filter(re.compile(pattern, re.IGNORECASE).search, self.files))
+        """Pictures and numbered data files are passed over, since there may be very many."""
+        return list(filter(re.compile(pattern, re.IGNORECASE).search, self._not_bulk))
 
     def uncommitted(self, path: str) -> bool:
         return self.from_git and not path.startswith(("..", "/")) and os.path.lexists(self.root / path)

@@ -1,0 +1,1 @@
+"""Audits of repositories as campaigns, with one job for each repository."""

@@ -1,0 +1,71 @@
+"""A folder for what the user names: the folder itself, or one commit fetched with the user's own git."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from reproof.cluster.git import Git, GitError, configured
+from reproof.core.errors import InputError
+from reproof.core.scratch import scratch_folder
+
+
+def is_url(place: str) -> bool:
+    return bool(re.match(r"(?:https?|ssh|file)://|[\w.-]+@[\w.-]+:", place))
+
+
+def check(place: str, revision: str | None) -> None:
+    if re.match(r"https?://[^/]*@", place):
+        raise InputError(
+            "a URL with a login would be stored and shown; remove it, and let git's credential helper give it"
+        )
+    if revision is not None and not re.fullmatch(r"\w[\w./@+-]*", revision):
+        raise InputError(f"{revision!r} is not a revision; give a full commit, a branch or a tag")
+
+
+def _borrow(source: Path, revision: str, repository: Path) -> str:
+    """Let the repository read the source's objects, which is quicker than a copy. The revision's commit."""
+    git = Git.apart(source, GIT_ALLOW_PROTOCOL="none", GIT_NO_LAZY_FETCH="1", **configured({"safe.directory": "*"}))
+    (repository / "objects/info").mkdir(parents=True, exist_ok=True)
+    objects = (source / git("rev-parse", "--git-path", "objects").strip()).resolve()
+    (repository / "objects/info/alternates").write_bytes(os.fsencode(objects))
+    if (shallow := objects.with_name("shallow")).is_file():
+        (repository / "shallow").write_bytes(shallow.read_bytes())
+    return git("rev-parse", "--verify", f"{revision}^{{commit}}").strip()
+
+
+@contextmanager
+def checkout(place: str, revision: str | None = None, watch: Callable[[], None] = lambda: None) -> Iterator[Path]:
+    """No hook or filter is run, and no submodule is fetched."""
+    check(place, revision)
+    if not is_url(place) and revision is None:
+        yield Path(place)
+        return
+    if not is_url(place) and not os.path.isdir(place):
+        raise InputError(f"{place}: this is no folder; give a repository's folder, or its https URL")
+    with scratch_folder() as scratch:
+        (folder := scratch / "tree").mkdir()
+        git = Git.own(folder, watch, GIT_DIR=folder / ".git", GIT_ALLOW_PROTOCOL="http:https:ssh:file")
+        quiet = ("-c", f"core.hooksPath={os.devnull}")
+        try:
+            git.create()
+            git("config", "core.bare", "false")
+            if is_url(place):
+                git(
+                    *quiet,
+                    "fetch",
+                    "-q",
+                    "--depth=1",
+                    "--no-tags",
+                    "--no-recurse-submodules",
+                    place,
+                    revision or "HEAD",
+                )
+            commit = "FETCH_HEAD" if is_url(place) else _borrow(Path(place), revision or "HEAD", folder / ".git")
+            git(*quiet, "checkout", "--quiet", "--detach", "--no-recurse-submodules", commit)
+        except GitError as error:
+            raise InputError(
+                f"{place} cannot be fetched ({error}); check it, and give a full commit, a branch or a tag"
+            ) from None
+        yield folder
