@@ -110,11 +110,11 @@ class Desk:
         def pulse() -> None:
             nonlocal due
             if self._stopping.is_set():
-                raise _Ended
+                raise _Ended(_STOPPED)
             if time.monotonic() > due:
                 due = time.monotonic() + _PULSE_SECONDS
                 if notebook.save(note.id, "running") != "running":
-                    raise _Ended
+                    raise _Ended("cancelled")
 
         def charge(tokens: int, ahead: bool) -> None:
             if ahead and request.send_source and not notebook.assistance().send_source:
@@ -130,11 +130,10 @@ class Desk:
         try:
             write(request, settings, journal, checks, charge)
         except Exception as error:
-            if not isinstance(error, _Ended | InputError):
+            if not (known := isinstance(error, _Ended | InputError)):
                 _log.exception("The note %s failed.", note.id)
-            known = {_Ended: _STOPPED, InputError: str(error)}
             with suppress(LedgerError):
-                journal.end("failed", known.get(type(error), "the server failed; its log says why"))
+                journal.end("failed", str(error) if known else "the server failed; its log says why")
 
 
 def _spent(project: str) -> str:

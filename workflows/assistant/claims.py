@@ -68,7 +68,7 @@ def _printed(value: str, place: Place) -> str:
     def plain(number: str) -> str:
         return re.sub(r"[\s\\]|,(?=\d{3}(?!\d))", "", number)
 
-    quotation, wanted = (text.replace("\u2212", "-") for text in (place.quotation, plain(value)))
+    quotation, wanted = (re.sub("[\u2212\u2013]", "-", text) for text in (place.quotation, plain(value)))
     quotation = re.sub(r"\+/?-", " ", quotation)
     numbers = [plain(each) for each in _NUMBER.findall(quotation)]
     for form in (wanted, f"{wanted}%", wanted.removesuffix("%")):

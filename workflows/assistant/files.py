@@ -5,8 +5,10 @@ import difflib
 import re
 import unicodedata
 import warnings
+from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import Annotated
 
@@ -45,6 +47,7 @@ class Files:
     def __init__(self, texts: Mapping[str, str]) -> None:
         self._texts = {path: text.removeprefix("\ufeff").replace("\r\n", "\n") for path, text in texts.items()}
         self._masked: dict[str, str] = {}
+        self._folded = lru_cache(4)(_folded)
         self.opened: set[str] = set()
 
     def __contains__(self, path: str) -> bool:
@@ -101,12 +104,12 @@ class Files:
 
     def locate(self, path: str, quotation: str) -> Place:
         """Blanks, line breaks, ligatures and the forms of dashes and quotation marks may differ. Raises Refusal."""
-        text, wanted = self.text(path), _folded(quotation)[0].strip()
-        if len(wanted) < _SHORTEST_QUOTATION:
+        text = self.text(path)
+        if len(quotation.strip()) < _SHORTEST_QUOTATION:
             raise Refusal(f"quote at least {_SHORTEST_QUOTATION} characters")
         for joined in (False, True):
-            folded, origins = _folded(text, joined)
-            if (at := folded.find(wanted)) >= 0:
+            (folded, origins), wanted = self._folded(text, joined), _folded(quotation, joined)[0].strip()
+            if wanted and (at := folded.find(wanted)) >= 0:
                 start, end = origins[at], origins[at + len(wanted) - 1] + 1
                 # Otherwise "7.4" could be quoted out of "-87.45".
                 start -= len(re.split(r"\s", text[max(0, start - 80) : start])[-1])
@@ -144,11 +147,11 @@ class Files:
         return diff
 
 
-def _folded(text: str, joined: bool = False) -> tuple[str, list[int]]:
-    """A plain form, and where each of its characters came from. `joined` mends words that are split over two lines."""
-    splits = re.finditer(r"(?<=[^\W\d])-[ \t]*\n\s*(?=[^\W\d])", text) if joined else ()
+def _folded(text: str, joined: bool) -> tuple[str, Sequence[int]]:
+    """A plain form, and where each of its characters came from. `joined` drops the hyphens within words."""
+    splits = re.finditer(r"(?<=[^\W\d])-\s*(?=[^\W\d])", text) if joined else ()
     skipped = {at for split in splits for at in range(*split.span())}
-    letters, origins = list[str](), list[int]()
+    letters, origins = list[str](), array("I")
     for at, letter in enumerate(text):
         if at not in skipped and not (letter.isspace() and letters[-1:] == [" "]):
             # Of the compatibility forms only ligatures are undone, since a raised digit is not a plain one.
