@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from reproof.api import models, problems
 from reproof.api.corpus import CorpusQuery
+from reproof.api.pages.app import add_pages
 from reproof.api.routes import (
     approvals,
     assistant,
@@ -74,6 +75,7 @@ def create_app(service: Service) -> FastAPI:
         health,
     ):
         app.include_router(routes.router)
+    add_pages(app, service)
     problems.handle_errors(app)
     if telemetry.configured("TRACES"):
         app.add_middleware(_Traced)

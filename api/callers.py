@@ -51,7 +51,7 @@ def secret_of(request: Request) -> str:
     return secret
 
 
-def _caller(service: Service, token: Token) -> Caller:
+def caller_of(service: Service, token: Token) -> Caller:
     return Caller(service, token, token.project or DEFAULT_PROJECT)
 
 
@@ -63,14 +63,14 @@ async def authenticate(request: Request) -> Caller:
         service.seen.pop(digest_bytes(secret.encode()), None)
         raise
     service.seen[digest_bytes(secret.encode())] = token
-    return _caller(service, token)
+    return caller_of(service, token)
 
 
 def presume(request: Request) -> Caller | None:
     """Who this was when the token was last used. It is for a step in which the ledger checks the token again."""
     service = service_of(request)
     token = service.seen.get(digest_bytes(secret_of(request).encode()))
-    return _caller(service, token) if token else None
+    return caller_of(service, token) if token else None
 
 
 Anyone = Annotated[Caller, Depends(authenticate)]

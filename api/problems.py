@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from http import HTTPStatus
 from typing import Any
@@ -83,9 +83,11 @@ def _particulars(error: Exception) -> dict[str, object]:
     return {"errors": list(map(asdict, error.faults))} if isinstance(error, Invalid) else {}
 
 
-def handle_errors(app: FastAPI) -> None:
+def handle_errors(
+    app: FastAPI, answer: Callable[[Request, Exception], Response] = lambda _, error: explain(error)
+) -> None:
     async def handle(request: Request, error: Exception) -> Response:
-        return explain(error)
+        return answer(request, error)
 
     for kind in (ReproofError, OSError, RequestValidationError, HTTPException, ClientDisconnect, Exception):
         app.add_exception_handler(kind, handle)

@@ -11,6 +11,7 @@ from contextlib import ExitStack, suppress
 from reproof.actors.tenants import isolation_problem
 from reproof.api.app import create_app
 from reproof.api.listener import answer, listening
+from reproof.api.pages.rendering import ROOT
 from reproof.api.service import Service
 from reproof.cluster.access import open_for_use
 from reproof.cluster.ledger import Ledger, LedgerError
@@ -70,7 +71,8 @@ def serve(host: str, port: int, *, api: bool = True, dispatch: bool = True, work
                 app = create_app(service := Service(ledger, url, store, settings, stop, refusal))
                 stack.callback(service.desk.close)
                 address = f"[{host}]" if ":" in host else host
-                print(f"Serving at http://{address}:{listener.getsockname()[1]}")
+                served = f"http://{address}:{listener.getsockname()[1]}"
+                print(f"Serving at {served}\nThe pages are at {served}{ROOT}/")
                 print(f"The admin token is in {token_file}" if token_file else _whose_token(settings), flush=True)
                 answer(app, listener, stop)
             else:

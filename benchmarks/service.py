@@ -1,4 +1,5 @@
-"""What the service costs on top of HTTP and a synced write, and whether reading slows down as campaigns pile up.
+"""What the service costs on top of HTTP and a synced write, and whether reading slows down as campaigns pile up,
+over REST and in the pages.
 
     python -m benchmarks.service [--seconds N] [--campaigns N]
 
@@ -19,6 +20,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -42,6 +44,18 @@ CONNECTIONS, ROUNDS, FEW = 16, 5, 1000
 CONTRACT, FILES = read_document(FEVER), {"target.py": FEVER.with_name("target.py").read_text()}
 _BODY = json.dumps({"contract": CONTRACT, "source": {"files": FILES}})
 _numbers = count()
+_PROJECT = f"/ui/projects/{DEFAULT_PROJECT}"
+PAGES = {
+    "dashboard": ("", ""),
+    "history": ("/campaigns", ""),
+    "history by a rare label": ("/campaigns?q=age%3Dold", "?label=age=old"),
+    "history by a rare word": ("/campaigns?q=early", "?search=early"),
+    "history by state, kind and word": (
+        "/campaigns?state=queued&kind=search&q=fever",
+        "?state=queued&kind=search&search=fever",
+    ),
+}
+"""Each list page, and the query that gives the same campaigns over REST."""
 
 
 @dataclass(frozen=True)
@@ -150,18 +164,24 @@ def submitting(targets: Targets, seconds: float) -> None:
 
 
 def fill(url: str, campaigns: int) -> list[str]:
-    """Every hundredth is cancelled, and the oldest 50 have a label of their own."""
-    one = Submission([to_ledger(SearchJob(contract=contract_of(CONTRACT, FEVER), tree=Tree(files=FILES)))])
+    """Every hundredth is cancelled, and the oldest 50 have a label and a name of their own."""
+    job = to_ledger(SearchJob(contract=contract_of(CONTRACT, FEVER), tree=Tree(files=FILES)))
     with Ledger(url) as ledger, ThreadPoolExecutor(CONNECTIONS) as threads:
 
         def add(number: int) -> str:
             labels = {"team": f"t{number % 10}", "age": "old" if number < 50 else "new"}
-            made = ledger.submit(DEFAULT_PROJECT, replace(one, labels=labels)).campaign.id
+            jobs = [replace(job, name="early-fever") if number < 50 else job]
+            made = ledger.submit(DEFAULT_PROJECT, Submission(jobs, labels)).campaign.id
             if number % 100 == 0:
                 ledger.cancel(DEFAULT_PROJECT, made)
             return made
 
         return list(threads.map(add, range(campaigns)))
+
+
+def signed_in(url: str) -> str:
+    with Ledger(url) as ledger:
+        return f"Cookie: reproof={ledger.open_session(ADMIN_TOKEN, 3600)[1]}\r\n"
 
 
 def reading(targets: Targets, seconds: float, many: int) -> None:
@@ -182,6 +202,16 @@ def reading(targets: Targets, seconds: float, many: int) -> None:
             before, after = (1000 / rate for rate, _ in in_turns(sides, seconds / 4, 1).values())
             figure = f"{name}: {before:.2f} ms with {FEW:,} campaigns, {after:.2f} ms with {many:,}"
             targets.check(after <= 2 * before, figure, "at most twice")
+        few_cookie, many_cookie = signed_in(small_url), signed_in(large_url)
+        for name, (page, route) in PAGES.items():
+            sides = {
+                "few": (small, partial(request, "GET", _PROJECT + page, headers=few_cookie)),
+                "many": (large, partial(request, "GET", _PROJECT + page, headers=many_cookie)),
+                "REST": (large, partial(request, "GET", f"/v1/campaigns{route}")),
+            }
+            before, after, rest = (1000 / rate for rate, _ in in_turns(sides, seconds / 4, 1).values())
+            figure = f"{name}: {before:.2f} ms with {FEW:,} campaigns, {after:.2f} ms with {many:,}, REST {rest:.2f} ms"
+            targets.check(after <= 2 * min(before, rest), figure, "at most twice either")
 
 
 def main() -> None:

@@ -67,7 +67,7 @@ def serving(home, *, only=None, port=0, workers=None, variables=None, **settings
         server = Server(process, Path(log.name))
         try:
             deadline = time.monotonic() + 120
-            while not (ready := re.search(r"^(?:Serving at (\S+)\n.+|Dispatching)\n", server.log, re.MULTILINE)):
+            while not (ready := re.search(r"^(?:Serving at (\S+)\n.+\n.+|Dispatching)\n", server.log, re.MULTILINE)):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"the server did not start (exit status {process.poll()}):\n{server.log}")
                 time.sleep(0.02)

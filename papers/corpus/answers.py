@@ -25,7 +25,7 @@ class Answer(Model):
         return [dict(zip(self.columns, row, strict=True)) for row in self.rows]
 
     def __str__(self) -> str:
-        shown = [[self._shown(cell) for cell in row] for row in (self.columns, *self.rows)]
+        shown = [[self.shown(cell) for cell in row] for row in (self.columns, *self.rows)]
         widths = [min(60, max(map(len, column))) for column in zip(*shown, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
         heading = [f"{self.question}: {self.description}"] if self.question else []
@@ -34,7 +34,7 @@ class Answer(Model):
         )
         return "\n".join([*heading, *lines, *ending])
 
-    def _shown(self, cell: Cell) -> str:
+    def shown(self, cell: Cell) -> str:
         if isinstance(cell, float) and self.question:
             return f"{cell:.3g}"
         return "-" if cell is None else printable(str(cell), one_line=True)

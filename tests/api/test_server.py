@@ -41,7 +41,7 @@ def test_servers_share_a_redis_and_a_generated_token_and_stop_cleanly_with_a_str
             assert ok(other.get(url))["state"] == "queued"
         assert second.stop() == 0
         assert children and survivors(children) == []
-        assert len(first.log.splitlines()) == len(second.log.splitlines()) == 2
+        assert len(first.log.splitlines()) == len(second.log.splitlines()) == 3
 
 
 def test_a_wrong_setting_or_a_port_in_use_is_explained(api):

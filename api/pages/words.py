@@ -1,0 +1,148 @@
+"""States, kinds, stages and amounts as the pages word them."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from os.path import commonprefix
+
+from reproof.api.models import Campaign, Job
+from reproof.cluster.reproductions.handlers import STEPS
+
+KINDS = {
+    "search": "Search",
+    "comparison": "Comparison",
+    "synthesis": "Paper",
+    "replay": "Replay",
+    "investigate": "Investigation",
+    "verify": "Repair",
+    "build": "Build",
+}
+"""By the kind of a campaign's last job."""
+
+_TONES = {
+    "good": ("recurs", "accepted", "passed", "built", "reproduced", "all_reproduced", "succeeded", "approved"),
+    "bad": ("witness", "break", "failed", "dead", "rejected", "does_not_recur", "differences", "not_reproduced"),
+    "warn": (
+        "unstable",
+        "incomplete",
+        "paused",
+        "awaiting_approval",
+        "pending",
+        "disputed",
+        "deviates",
+        "hindered",
+        "unsettled",
+        "inconclusive",
+    ),
+    "info": ("running", "no_witness", "investigated", "compared"),
+}
+_TONE_OF = {name: tone for tone, names in _TONES.items() for name in names}
+
+_PREPARING = {"Build environments": ("claimed", "build", "start")}
+_STAGES: dict[str, dict[str, tuple[str, ...]]] = {
+    "search": {
+        **_PREPARING,
+        "Try inputs": ("search",),
+        "Confirm and reduce": ("confirm", "control", "reduce"),
+        "Write the bundle": ("bundle",),
+    },
+    "replay": {**_PREPARING, "Replay": ("replay",)},
+    "investigate": {
+        **_PREPARING,
+        "Checkpoints": ("checkpoints", "reference"),
+        "Blame": ("blame",),
+        "Interventions": ("interventions",),
+        "Plots and holdouts": ("surroundings", "holdouts", "report"),
+    },
+    "verify": {**_PREPARING, "Holdouts": ("holdouts",), "Check the patch": ("verify",), "Search again": ("search",)},
+    "trials": {**_PREPARING, "Trials": ("trials",)},
+}
+"""The steps that a page shows for each kind of job, and the stages that each stands for."""
+
+
+def spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def sentence(text: str) -> str:
+    """An error's message, which is written to follow a prefix."""
+    first = text.partition(" ")[0]
+    return (text[0].upper() + text[1:] if first.isalpha() else text) + "." * text[-1:].isalnum()
+
+
+def tone(name: str) -> str:
+    return _TONE_OF.get(name, "muted")
+
+
+def kind(name: str) -> str:
+    return KINDS.get(name) or spaced(name).capitalize()
+
+
+def title(campaign: Campaign) -> str:
+    if campaign.kind in STEPS:
+        return campaign.name.rpartition(": ")[0] or campaign.name
+    others = campaign.jobs - 1 - (campaign.kind == "comparison")
+    return campaign.name + f" and {others:,} more" * (others > 0)
+
+
+def outcomes(campaign: Campaign) -> dict[str, int]:
+    """Its state unless that is `done`, and its verdicts without those of the jobs that only prepare another."""
+    last = {"comparison": ("compared", "incomplete"), "synthesis": ("all_reproduced", "differences", "unsettled")}
+    wanted = last.get(campaign.kind)
+    found = {name: count for name, count in campaign.verdicts.items() if not wanted or name in wanted}
+    return found if found and campaign.state == "done" else {campaign.state.value: 1} | found
+
+
+def ended_jobs(campaign: Campaign) -> int:
+    return sum(count for state, count in campaign.states.items() if state.ended)
+
+
+def steps(job: Job) -> Iterator[tuple[str, str]]:
+    """Each step of a job that has not ended, and whether it is "done", "now" or "later"."""
+    stage = (job.progress or {}).get("stage", "claimed")
+    known = _STAGES.get(job.kind, {})
+    known = known if any(stage in stages for stages in known.values()) else {stage.capitalize(): (stage,)}
+    now = next(at for at, stages in enumerate(known.values(), 1) if stage in stages) if job.state == "running" else 0
+    for at, name in enumerate(("Queue", *known)):
+        yield name, "done" if at < now else "now" if at == now else "later"
+
+
+def phases(jobs: Sequence[Job]) -> Iterator[tuple[str, str]]:
+    """As `steps`, for a campaign in which one kind of job follows another."""
+    for name in dict.fromkeys(job.kind for job in jobs):
+        states = [job.state for job in jobs if job.kind == name]
+        ended = sum(state.ended for state in states)
+        place = "done" if ended == len(states) else "now" if ended or "running" in states else "later"
+        yield spaced(name).capitalize() + f", {ended} of {len(states)}" * (len(states) > 1), place
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def plainly(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(plainly, value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).removesuffix(".0")
+
+
+def number(amount: float | None) -> str:
+    if amount is None:
+        return "No limit"
+    return f"{amount:,.0f}" if amount >= 100 or amount == int(amount) else f"{amount:.3g}"
+
+
+def duration(began: datetime | None, ended: datetime | None) -> str:
+    if began is None:
+        return ""
+    seconds = max(0.0, ((ended or datetime.now(UTC)) - began).total_seconds())
+    minutes, rest = divmod(int(seconds), 60)
+    if not minutes:
+        return f"{seconds:.1f} s" if ended and seconds < 10 else f"{rest} s"
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def parted(text: str, other: str) -> tuple[str, str]:
+    """What two texts start with alike, and the rest of the first."""
+    shared = commonprefix([text, other])  # noqa: RUF071
+    return shared, text[len(shared) :]
