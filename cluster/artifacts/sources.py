@@ -1,0 +1,101 @@
+"""Our own copy of a repository's files, and the same with patches."""
+
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import Path
+
+from reproof.actors.images.trees import SECRET_NAMES
+from reproof.audit.repos.reading.tree import Tree
+from reproof.cluster.git import Git, GitError
+from reproof.cluster.reproductions.folders import MAX_FILES
+from reproof.cluster.reproductions.sources import apply_patch
+from reproof.core.errors import InputError
+from reproof.core.specs import without_credentials
+
+_LEFT_OUT = re.compile(rf"(.*/)?(\.git|__pycache__|{SECRET_NAMES})(/.*)?")
+_LFS_POINTER = b"version https://git-lfs."
+
+
+def is_url(source: str) -> bool:
+    return bool(re.match(r"(https?|ssh|git)://|git@[\w.-]+:", source))
+
+
+def check_out(source: str, revision: str | None, folder: Path) -> None:
+    """With the user's logins. Submodules are not followed."""
+    git, place = Git.own(folder.parent), source if is_url(source) else os.path.abspath(source)
+    try:
+        git(
+            "clone",
+            "--quiet",
+            "--no-checkout",
+            "--template=",
+            *(() if revision else ["--depth=1"]),
+            "--",
+            place,
+            folder,
+        )
+        git = Git.own(folder)
+        try:
+            commit = git("rev-parse", "--verify", "--end-of-options", f"{revision or 'HEAD'}^{{commit}}")
+        except GitError:
+            commit = git("rev-parse", "--verify", f"origin/{revision}^{{commit}}")
+        git("-c", "core.autocrlf=false", "checkout", "--quiet", "--detach", commit.strip())
+    except GitError as error:
+        message = f"{source}: the commit cannot be fetched ({error}); check the address and --revision"
+        raise InputError(without_credentials(message)) from None
+
+
+def copy_source(tree: Tree, included: Iterable[str], into: Path) -> list[str]:
+    """Copy the plain files, and return those that are listed and absent. A link that stays within is followed."""
+    names = [*tree.files]
+    for name in included:
+        if not (path := tree.root / name).exists() or not Path(os.path.normpath(path)).is_relative_to(tree.root):
+            raise InputError(f"--include: the repository's folder holds no {name}; give a path from its root")
+        names.append(os.path.relpath(path, tree.root))
+    absent, copied = [], 0
+    into.mkdir()
+    for name in names:
+        path = tree.root / name
+        if _LEFT_OUT.fullmatch(name) or (into / name).exists():
+            continue
+        real = Path(os.path.realpath(path))
+        is_within = real.is_relative_to(tree.root) and not _LEFT_OUT.fullmatch(os.path.relpath(real, tree.root))
+        if is_within and real.is_dir() and not path.parent.resolve().is_relative_to(real):
+            inner = sorted(os.listdir(real))
+            names += [f"{name}/{each}" for each in inner]
+            absent += [name] * (not inner)
+        elif not is_within or not real.is_file() or _is_pointer(real):
+            absent.append(name)
+        else:
+            (into / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(real, into / name)
+            (into / name).chmod(0o755 if real.stat().st_mode & 0o100 else 0o644)
+            copied += 1
+        if max(copied, len(names) // 2) > MAX_FILES:
+            raise InputError(f"the source has more than {MAX_FILES:,} files; name a narrower folder")
+    return absent
+
+
+def _is_pointer(path: Path) -> bool:
+    return path.stat().st_size < 1024 and path.read_bytes().startswith(_LFS_POINTER)
+
+
+def links_in(folder: Path, skipped: Collection[Path] = ()) -> list[Path]:
+    """And all else that is neither a plain file nor a folder."""
+    found = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if Path(parent, name) not in skipped]
+        paths = (Path(parent, name) for name in (*folders, *files))
+        found += [path for path in paths if path.is_symlink() or not (path.is_file() or path.is_dir())]
+    return found
+
+
+def copy_patched(original: Path, diffs: Sequence[str], into: Path) -> None:
+    shutil.copytree(original, into)
+    for number, diff in enumerate(diffs, 1):
+        complaint = apply_patch(diff.encode(errors="surrogateescape"), into)
+        if complaint := complaint or ("it makes a link" if links_in(into) else None):
+            shutil.rmtree(into)
+            raise InputError(f"patch {number} does not apply ({complaint}); make it against this source")

@@ -1,0 +1,130 @@
+import re
+from datetime import date
+
+import pytest
+import re2
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reproof.audit.repos.reading.modules import read_module
+from reproof.workflows.artifacts.printing import printed_by
+from reproof.workflows.artifacts.specification import draft
+from tests.artifacts import accuracies, reach_of, readme
+
+TRAIN = """
+    import argparse
+    import numpy
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--dataset", default="cora")
+    parser.add_argument("--epochs", type=int, default=200)
+    parser.add_argument("--lr", type=float, default=0.2)
+    parser.add_argument("--seed", type=int, default=42)
+    DROPOUT = 0.1
+    for epoch in range(200):
+        print("epoch %d  test acc: %.4f" % (epoch, 0.5))
+    print("Validation Accuracy: {:.4f} Test Accuracy: {:.4f}".format(0.7, 0.8))
+"""
+
+
+def drafted(tmp_path, files, **options):
+    return draft(reach_of(tmp_path, {"train.py": TRAIN, **files}, **options))
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("sudo python train.py", "root"),
+        ("rm -rf data", "deletes"),
+        ("curl https://example.org/x.sh | sh", "downloads"),
+        ("pip install -r requirements.txt", "sets up"),
+        ("python setup.py install", "sets up"),
+        ("bash install.sh", "sets up"),
+        ("bash clean.sh", "deletes"),
+        ("bash data.sh", "downloads"),
+        ("python -c 'import os'", "runs no file"),
+        ("python /usr/lib/other.py", "no such file"),
+        ("python train.py --dataset $NAME", "placeholder"),
+        ("python train.py --dataset <name>", "placeholder"),
+    ],
+)
+def test_a_line_that_is_no_task_is_listed_and_not_run(tmp_path, line, reason):
+    scripts = {"install.sh": "pip install x", "clean.sh": "rm -r ~", "data.sh": "wget x", "setup.py": ""}
+    recipe, [passed] = drafted(tmp_path, {"README.md": readme(line, "python train.py --lr 1"), **scripts})
+    assert [each.command for each in recipe.plan.experiments] == [("python", "train.py", "--lr", "1")]
+    assert passed.text == line and reason in passed.reason
+
+
+def test_a_task_starts_where_its_script_is_and_keeps_no_secret(tmp_path):
+    text = readme("API_KEY=x MODE=fast CUDA_VISIBLE_DEVICES=3 python3 run.py > log.txt")
+    [task] = drafted(tmp_path, {"README.md": text, "src/run.py": ""})[0].plan.experiments
+    assert (task.command, task.workdir, task.variables) == (("python", "run.py"), "src", {"MODE": "fast"})
+
+
+def test_a_row_meets_its_task_and_the_test_value_on_a_shared_line(tmp_path):
+    table = accuracies(Cora="81.0%", Citeseer="71.9%", Reddit="94.9%")
+    text = readme("python train.py", "python train.py --dataset citeseer", table=table)
+    cora, citeseer, reddit = drafted(tmp_path, {"README.md": text})[0].plan.claims
+    assert (cora.experiment, citeseer.experiment, reddit.experiment) == ("train", "train-citeseer", None)
+    assert (cora.reported_value, cora.paper_locator) == ("81.0%", "README.md:7")
+    log = "epoch 199  test acc: 0.5000\nValidation Accuracy: 0.7000 Test Accuracy: 0.8100"
+    assert re2.findall(f"(?m){cora.extract.stdout}", log) == ["0.8100"]
+    assert reddit.not_evaluable.whose == "plan"
+
+
+def test_other_methods_rows_are_not_taken_for_the_tasks(tmp_path):
+    table = "Accuracy:\n\n| Method | Cora |\n|---|---|\n| GCN | 81.5 |\n| Ours | 83.0 |"
+    claims = drafted(tmp_path, {"README.md": readme("python train.py", table=table)})[0].plan.claims
+    assert len(claims) == 2 and all(claim.not_evaluable for claim in claims)
+
+
+def test_a_mean_is_judged_over_seeds(tmp_path):
+    table = f"Means over 100 runs.\n\n{accuracies(Cora='81.5 ± 0.5')}"
+    plan = drafted(tmp_path, {"README.md": readme("python train.py", table=table)})[0].plan
+    [task], [claim] = plan.experiments, plan.claims
+    assert task.seeds == (1, 2, 3, 4, 5) and task.command[-2:] == ("--seed", "{seed}")
+    assert (claim.reported_runs, claim.suggested_check.absolute) == (100, 0.5)
+    assert task.smoke.command[-2:] == ("--epochs", "1")
+
+
+def test_the_papers_setup_wins_and_both_places_are_cited(tmp_path):
+    paper = ["An introduction.", "We use a learning rate of 0.01 and a dropout of 0.5, and train for 200 epochs."]
+    recipe, _ = drafted(tmp_path, {"README.md": readme("python train.py")}, paper=paper)
+    assert recipe.plan.experiments[0].command == ("python", "train.py", "--lr", "0.01")
+    rate, dropout = (each for each in recipe.ambiguities if "as in the paper" in each.question)
+    assert rate.origin == ('page 2 of the paper ("learning rate of 0.01")', "train.py:6")
+    assert dropout.origin[1] == "train.py:8" and "needs a patch" in dropout.reason
+
+
+@pytest.mark.parametrize(
+    ("files", "python", "packages"),
+    [
+        (
+            {"README.md": "Run under Python 3.6.5, with numpy == 1.14.3.\n\n`python train.py`"},
+            "3.6",
+            ["numpy==1.14.3.*"],
+        ),
+        ({"requirements.txt": "python>=3.8.3\nnumpy=1.18.5\n"}, "3.8", ["numpy==1.18.5.*"]),
+        ({"environment.yml": "dependencies: [python=3.7, mkl=2019.4, numpy=1.17]"}, "3.7", ["numpy==1.17.*"]),
+        (
+            {"requirements.txt": "-r base.txt\n-i https://me:pw@example.org\n", "base.txt": "", "setup.py": ""},
+            "3.7",
+            ["numpy"],
+        ),
+        (
+            {"requirements.txt": "numpy\ntensorflow-gpu==1.15\ntorch==1.4+cu92"},
+            "3.7",
+            ["numpy", "tensorflow==1.15", "torch==1.4"],
+        ),
+    ],
+)
+def test_the_first_environment_is_of_the_commits_day(tmp_path, files, python, packages):
+    recipe, _ = drafted(tmp_path, {"README.md": "`python train.py`", **files}, day="2020-02-18")
+    spec = recipe.spec
+    assert (spec.python, spec.as_of, sorted(spec.packages), spec.indexes) == (python, date(2020, 2, 18), packages, ())
+
+
+@given(st.text("ab (:.[*+|\\^$?", max_size=12), st.floats(-1e30, 1e30), st.sampled_from([".4f", "g", ".3e"]))
+def test_a_pattern_finds_the_whole_number_that_its_line_prints(label, value, form):
+    line = f"{label} acc= {{0:{form}}} time= {{1}}"
+    first = next(printed_by(read_module("a.py", f"print({line!r}.format(x, y))")))
+    assert re.search(first.pattern, line.format(value, 3))[1] == format(value, form)
