@@ -68,15 +68,16 @@ def _gather(work: Path, paths: Sequence[str], into: Path) -> None:
 
 
 class LocalBench:
-    def __init__(self, tenant: Tenant, source: Path, scratch: Path, private: Iterable[Path]) -> None:
+    def __init__(self, tenant: Tenant, source: Path, scratch: Path, private: Iterable[Path], code: str) -> None:
+        """A path that the authors' `code` spells out is theirs, and no secret, even if this is their machine."""
         self._tenant, self._scratch, self._images = tenant, scratch, tenant.images()
         self._trees: dict[str, Path] = {digest_json([]): source}
         self.isolation: Isolation = "sandbox" if tenant.project else "process"
         self.variables = {**FIXED_VARIABLES, **dict.fromkeys(THREAD_VARIABLES, "1")}
         self.hardware = Hardware(cpu_features=cpu_features(), threads=1)
         folders = (*private, scratch, home(), home().resolve(), Path(sys.prefix), Path.home())
-        # A folder such as /root is on every machine, and may well stand in the authors' own text.
-        self._stand_ins = {str(path): "<folder>" for path in folders if len(path.parts) > 2}
+        # A folder such as /root is on every machine.
+        self._stand_ins = {str(path): "<folder>" for path in folders if len(path.parts) > 2 and str(path) not in code}
         if address := mirror():
             self._stand_ins |= {
                 without_credentials(address).rstrip("/"): "<index>",

@@ -102,7 +102,8 @@ def make_artifact(
         raise InputError(f"{folder}: it is not an empty folder, and what it holds is kept; name a new one")
     with _opened(source, revision, paper, include) as (reach, scratch):
         private = (folder.resolve(), reach.repository.tree.root)
-        bench = LocalBench(tenant_for(sandbox), scratch / "source", scratch, private)
+        code = "".join(module.text for module in reach.repository.modules.values())
+        bench = LocalBench(tenant_for(sandbox), scratch / "source", scratch, private, code)
         specified = specification.specify(reach, bench, source if is_url(source) else None, _path(plan), _path(amend))
         return carry_out(specified, reach, bench, folder, Effort(seconds, smoke_seconds, repairs, smoke_only), say)
 

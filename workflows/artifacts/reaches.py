@@ -8,6 +8,7 @@ from reproof.audit.repos.reading.commands import Command
 from reproof.audit.repos.reading.modules import Import, Module
 from reproof.audit.repos.reading.options import Option
 from reproof.audit.repos.reading.tree import joined
+from reproof.audit.repos.rules.imports import looks_own
 from reproof.audit.repos.survey import Survey
 from reproof.papers.experiments import Experiment
 from reproof.papers.plan import Plan
@@ -59,7 +60,12 @@ class Reach:
 
     @cached_property
     def _outside(self) -> list[tuple[str, Module, Import]]:
-        return [(name, *each) for name, found in self.repository.outside.items() for each in found]
+        every = ((name, *each) for name, found in self.repository.outside.items() for each in found)
+        return [(name, module, line) for name, module, line in every if not self.is_lost(line.module)]
+
+    def is_lost(self, module: str) -> bool:
+        """Whether it seems to be the authors' own, and never committed. A package of that name is a stranger's."""
+        return looks_own(self.survey, module.partition(".")[0])
 
     def needed(self, experiments: Iterable[Experiment], unless: int = 0) -> dict[str, tuple[Module, Import]]:
         """Each distribution that they import, with the first place. `unless` leaves out those in such surroundings."""

@@ -35,6 +35,7 @@ _REMOVED = re.compile(
     r"|cannot import name|unexpected keyword argument|object has no attribute|binary incompatibility"
     r"|(?:was|been) removed"
 )
+_OWN_FAULT = re.compile(r"'(NoneType|Namespace|str|list|dict|tuple|int|float|bool)' object has no attribute")
 _ON_THE_CPU = ((r"\.cuda\([\w.=]*\)", ".cpu()"), (r"""(['"])cuda(?::\d+)?\1""", r"\1cpu\1"))
 
 
@@ -114,7 +115,7 @@ def _missing_module(crash: Crash) -> Iterator[Remedy]:
                 recipe = recipe.with_experiment(each.id, variables={**each.variables, "PYTHONPATH": ":".join(folders)})
         action = f"Set PYTHONPATH={folder} for {' '.join(experiment.command[1:2])}"
         yield crash.repaired("import_path", action, crash.last, recipe)
-    elif crash.lock:
+    elif crash.lock and not crash.reach.is_lost(top):
         tried = {*(each.name for each in crash.lock.packages), *map(pinned_name, crash.recipe.plan.environment.pins)}
         if tried.isdisjoint(names := providers(found[1])):
             yield with_requirement(crash, names[0], crash.last)
@@ -135,11 +136,13 @@ def _known_removal(crash: Crash) -> Iterator[Remedy]:
 
 
 def _removed_api(crash: Crash) -> Iterator[Remedy]:
-    if not (found := _REMOVED.search(crash.last)) or not crash.lock:
+    if not (found := _REMOVED.search(crash.last)) or _OWN_FAULT.search(crash.last) or not crash.lock:
         return
     frames = re.findall(r'File "[^"]*?(?:site-packages/(\w+)[^"]*)?"', crash.error)
     module = next(filter(None, found.groups()), frames[-1] if frames else "")
-    if module.partition(".")[0] in STANDARD:
+    if crash.reach.repository.origins.roots(joined("", crash.experiment.workdir), top := module.partition(".")[0]):
+        return
+    if top in STANDARD:
         yield from with_older_python(crash, crash.last)
         return
     environment, versions = crash.recipe.plan.environment, {each.name: each.version for each in crash.lock.packages}

@@ -72,6 +72,9 @@ def _failure(script: str, status: int | None, printed: str) -> Iterator[str]:
 
 
 def in_a_shell(artifact: Artifact, shell: Shell, seconds: float, say: Callable[[str], None]) -> Iterator[Challenge]:
+    if not artifact.has_environment:
+        yield challenge("verify", "set-up", ["no environment was found for it, so nothing can be run"], "")
+        return
     say(f"running {SETUP}")
     faults = _failure(SETUP, *shell.run(SETUP, seconds=_SETUP_SECONDS, installs=True))
     yield (built := challenge("verify", "set-up", faults, "The environment was built afresh from the lock."))

@@ -192,6 +192,12 @@ def test_runnable_is_not_reproduced_and_a_correction_is_marked(tmp_path):
     assert "not the results of the authors' code" in report
 
 
+def test_authors_learn_of_a_path_that_works_only_on_their_own_machine(tmp_path):
+    files = {"README.md": readme("python a.py"), "a.py": f"open('{tmp_path}/source/data.txt')", "data.txt": ""}
+    artifact = reproof.make_artifact(write_repository(tmp_path / "source", files), tmp_path / "out", smoke_only=True)
+    assert (artifact.exit_status, (tmp_path / "out" / "code" / "a.py").read_text()) == (0, "open('./data.txt')")
+
+
 def test_a_given_plan_never_reads_the_shipped_copy_of_an_output(tmp_path):
     source = write_repository(tmp_path / "source", {"a.py": "", "result.json": '{"score": 1}'}, day="2024-06-01")
     plan = {

@@ -95,6 +95,13 @@ def test_a_run_is_repaired_by_what_its_error_says(case, error, action):
 def test_an_unknown_removal_goes_back_in_time_and_a_plain_bug_is_left_alone(case):
     assert after_running(case, "AttributeError: 'Graph' object has no attribute 'x'")[1].spec.as_of == date(2019, 9, 27)
     assert after_running(case, "ZeroDivisionError: division by zero") == (None, None)
+    assert after_running(case, "AttributeError: 'NoneType' object has no attribute 'x'") == (None, None)
+
+
+def test_a_module_that_was_never_committed_is_not_taken_from_the_index(case, tmp_path):
+    assert after_running(case, "ModuleNotFoundError: No module named 'utils'") == (None, None)
+    reach = reach_of(tmp_path, {"README.md": "`python a.py`", "a.py": "import utils, yaml"})
+    assert draft(reach)[0].spec.packages == ("pyyaml",)
 
 
 def test_code_for_a_gpu_is_patched_and_the_doubt_is_recorded(case):
