@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from reproof.api.places import open_results as open_results
     from reproof.api.refusals import ServiceError as ServiceError
     from reproof.audit.runs.results import RunAudit as RunAudit
+    from reproof.cluster.artifacts.local import make_artifact as make_artifact
+    from reproof.cluster.artifacts.local import verify_artifact as verify_artifact
     from reproof.cluster.reproductions.reports import Reproduction as Reproduction
     from reproof.cluster.sessions import Session as Session
     from reproof.core.errors import InputError as InputError
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from reproof.search.reports import ReplayResult as ReplayResult
     from reproof.search.reports import SearchResult as SearchResult
     from reproof.search.verdicts import Verdict as Verdict
+    from reproof.workflows.artifacts.records import Artifact as Artifact
     from reproof.workflows.assistant.notes import Note as Note
     from reproof.workflows.investigation.results import Investigation as Investigation
     from reproof.workflows.repairs.results import Verification as Verification
@@ -38,6 +41,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Assistant": "api.assistant",
+    "Artifact": "workflows.artifacts.records",
     "Client": "api.client",
     "ComparisonResult": "search.comparisons.results",
     "InputError": "core.errors",
@@ -58,6 +62,7 @@ _MODULES = {
     "audit_runs": "api.audits",
     "compare": "functions",
     "investigate": "functions",
+    "make_artifact": "cluster.artifacts.local",
     "open_corpus": "api.places",
     "open_results": "api.places",
     "replay": "functions",
@@ -65,6 +70,7 @@ _MODULES = {
     "run": "functions",
     "share": "functions",
     "verify": "functions",
+    "verify_artifact": "cluster.artifacts.local",
 }
 
 

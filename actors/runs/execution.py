@@ -9,7 +9,7 @@ from functools import lru_cache
 from math import inf
 from zipfile import ZipFile
 
-from reproof.actors.commands import Command, Running
+from reproof.actors.commands import FIXED_VARIABLES, Command, Running
 from reproof.actors.environments import THREAD_VARIABLES, cpu_features
 from reproof.actors.images import Image
 from reproof.actors.images.uv import CERTIFICATES
@@ -88,8 +88,7 @@ def _image(tenant: Tenant, archive: str, period: float) -> Image:
 
 
 def _variables(order: Order) -> dict[str, str]:
-    """Those that would otherwise let the machine move a result, hold back a log, or wait for a window to be closed."""
-    fixed = {"LANG": "C.UTF-8", "TZ": "UTC", "PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1", "MPLBACKEND": "Agg"}
+    fixed = dict(FIXED_VARIABLES)
     if order.hosts is not None and order.tenant.project is None:
         fixed |= {name: os.environ[name] for name in (*_PROXIES, *CERTIFICATES) if name in os.environ}
     return {**fixed, **dict.fromkeys(THREAD_VARIABLES, str(order.threads)), **order.variables}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from reproof.cli import assistant, audit, campaigns, corpus, discover, node, plans, results, upkeep
+from reproof.cli import artifact, assistant, audit, campaigns, corpus, discover, node, plans, results, upkeep
 from reproof.cli.compare import compare
 from reproof.cli.doctor import doctor
 from reproof.cli.investigate import investigate, share, verify
@@ -133,6 +133,7 @@ app.add_typer(corpus.app, name="corpus")
 app.command()(discover.discover)
 app.add_typer(discover.app, name="candidates")
 app.add_typer(audit.app, name="audit")
+app.add_typer(artifact.app, name="artifact")
 app.add_typer(assistant.app, name="assistant")
 app.command()(serve)
 app.command()(doctor)

@@ -68,7 +68,11 @@ def _summary(artifact: Artifact) -> Iterator[Block]:
     described = f"Python {environment.python}" + f", packages as of {environment.as_of}" * bool(environment.as_of)
     yield facts(
         ("Source", frozen.origin),
-        ("Commit", frozen.commit and f"{frozen.commit}, of {frozen.committed}" + ", with any uncommitted edits" * (not frozen.origin)),
+        (
+            "Commit",
+            frozen.commit
+            and f"{frozen.commit}, of {frozen.committed}" + ", with any uncommitted edits" * (not frozen.origin),
+        ),
         ("Files", f"SHA-256 {frozen.source}"),
         ("Frozen plan", f"SHA-256 {frozen.digest}, at {frozen.frozen_at:%Y-%m-%d %H:%M:%S} UTC"),
         ("Environment", Item(f"{described}:", [("lock", LOCK)]) if artifact.has_environment else "None was found"),

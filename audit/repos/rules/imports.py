@@ -46,7 +46,7 @@ def _is_built(survey: Survey, name: str) -> bool:
     )
 
 
-def _looks_own(survey: Survey, name: str) -> bool:
+def looks_own(survey: Survey, name: str) -> bool:
     """By its name alone, since no index is asked."""
     if (distribution := providers(name)[0]) in WELL_KNOWN or distribution in survey.requirements:
         return False
@@ -99,7 +99,7 @@ def own_modules(survey: Survey) -> Iterator[Hit]:
             top = found.module.partition(".")[0]
             if bases := survey.repository.origins.bases(module, found):
                 yield from _inside(survey, module, found, bases)
-            elif top not in STANDARD and _looks_own(survey, top) and not _is_built(survey, top):
+            elif top not in STANDARD and looks_own(survey, top) and not _is_built(survey, top):
                 yield _absent(survey, module, found, top, joined(module.folder, top))
 
 
@@ -133,7 +133,7 @@ def packages(survey: Survey) -> Iterator[Hit]:
         top = imports[0][1].module.partition(".")[0]
         if any(_squeezed(each) in have for each in (name, *providers(top))) or survey.mentions(top):
             continue
-        if _looks_own(survey, top) or _is_built(survey, top) or any(f"-{name}-" in f"-{each}-" for each in asked):
+        if looks_own(survey, top) or _is_built(survey, top) or any(f"-{name}-" in f"-{each}-" for each in asked):
             continue
         for module, found in imports:
             if _needed(found) and survey.weight(module.path) > ASIDE and not module.path.endswith("setup.py"):
