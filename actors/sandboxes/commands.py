@@ -45,7 +45,9 @@ class SandboxCommand:
             stack.enter_context(closing(self._sandbox))
             os.symlink(command.home, f"{self._sandbox.root}{_TEMPORARY}")
             if connects:
-                stack.enter_context(gateway.gateway(self._sandbox.pid, only=None if command.installs else command.hosts))
+                stack.enter_context(
+                    gateway.gateway(self._sandbox.pid, only=None if command.installs else command.hosts)
+                )
             self._sandbox.run()
             self._stack = stack.pop_all()
 

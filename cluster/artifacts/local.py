@@ -10,10 +10,10 @@ from reproof.audit.repos.reading.papers import read_paper
 from reproof.audit.repos.reading.repository import Repository
 from reproof.audit.repos.survey import Survey
 from reproof.cluster.artifacts.benches import CleanShell, LocalBench, tenant_for
-from reproof.cluster.artifacts.sources import check_out, copy_patched, copy_source, is_url, links_in
+from reproof.cluster.artifacts.sources import copy_patched, copy_source, links_in
+from reproof.cluster.repo_audits.checkouts import checkout, is_url
 from reproof.core.errors import InputError
 from reproof.core.scratch import scratch_folder
-from reproof.core.specs import without_credentials
 from reproof.papers.plan import Ambiguity
 from reproof.workflows.artifacts import specification, verification
 from reproof.workflows.artifacts.challenges import tree_digest
@@ -55,12 +55,10 @@ def _opened(
         raise InputError(
             "--include takes files from a folder as it is; check the commit out there, and name that folder"
         )
-    with scratch_folder() as scratch:
-        if revision or is_url(source):
-            check_out(source, revision, scratch / "checkout")
-        repository = Repository(scratch / "checkout" if revision or is_url(source) else Path(source))
+    with checkout(source, revision) as folder, scratch_folder() as scratch:
+        repository = Repository(folder)
         absent = copy_source(repository.tree, include, scratch / "source")
-        name = without_credentials(source) if is_url(source) else Path(source).resolve().name
+        name = source if is_url(source) else Path(source).resolve().name
         yield Reach(Survey(repository, name, text), absent), scratch
 
 
@@ -104,7 +102,8 @@ def make_artifact(
         private = (folder.resolve(), reach.repository.tree.root)
         code = "".join(module.text for module in reach.repository.modules.values())
         bench = LocalBench(tenant_for(sandbox), scratch / "source", scratch, private, code)
-        specified = specification.specify(reach, bench, source if is_url(source) else None, _path(plan), _path(amend))
+        origin = source if is_url(source) and not source.startswith("file:") else None
+        specified = specification.specify(reach, bench, origin, _path(plan), _path(amend))
         return carry_out(specified, reach, bench, folder, Effort(seconds, smoke_seconds, repairs, smoke_only), say)
 
 

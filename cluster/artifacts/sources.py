@@ -8,43 +8,12 @@ from pathlib import Path
 
 from reproof.actors.images.trees import SECRET_NAMES
 from reproof.audit.repos.reading.tree import Tree
-from reproof.cluster.git import Git, GitError
 from reproof.cluster.reproductions.folders import MAX_FILES
 from reproof.cluster.reproductions.sources import apply_patch
 from reproof.core.errors import InputError
-from reproof.core.specs import without_credentials
 
 _LEFT_OUT = re.compile(rf"(.*/)?(\.git|__pycache__|{SECRET_NAMES})(/.*)?")
 _LFS_POINTER = b"version https://git-lfs."
-
-
-def is_url(source: str) -> bool:
-    return bool(re.match(r"(https?|ssh|git)://|git@[\w.-]+:", source))
-
-
-def check_out(source: str, revision: str | None, folder: Path) -> None:
-    """With the user's logins. Submodules are not followed."""
-    git, place = Git.own(folder.parent), source if is_url(source) else os.path.abspath(source)
-    try:
-        git(
-            "clone",
-            "--quiet",
-            "--no-checkout",
-            "--template=",
-            *(() if revision else ["--depth=1"]),
-            "--",
-            place,
-            folder,
-        )
-        git = Git.own(folder)
-        try:
-            commit = git("rev-parse", "--verify", "--end-of-options", f"{revision or 'HEAD'}^{{commit}}")
-        except GitError:
-            commit = git("rev-parse", "--verify", f"origin/{revision}^{{commit}}")
-        git("-c", "core.autocrlf=false", "checkout", "--quiet", "--detach", commit.strip())
-    except GitError as error:
-        message = f"{source}: the commit cannot be fetched ({error}); check the address and --revision"
-        raise InputError(without_credentials(message)) from None
 
 
 def copy_source(tree: Tree, included: Iterable[str], into: Path) -> list[str]:

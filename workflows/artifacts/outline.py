@@ -66,13 +66,10 @@ def _summary(artifact: Artifact) -> Iterator[Block]:
     if failed := [each.check for each in artifact.checks if not each.passed]:
         yield Paragraph(f"These independent checks failed: {', '.join(dict.fromkeys(failed))}.", True)
     described = f"Python {environment.python}" + f", packages as of {environment.as_of}" * bool(environment.as_of)
+    edits = "" if frozen.origin else ", with any uncommitted edits"
     yield facts(
         ("Source", frozen.origin),
-        (
-            "Commit",
-            frozen.commit
-            and f"{frozen.commit}, of {frozen.committed}" + ", with any uncommitted edits" * (not frozen.origin),
-        ),
+        ("Commit", frozen.commit and f"{frozen.commit}, of {frozen.committed}{edits}"),
         ("Files", f"SHA-256 {frozen.source}"),
         ("Frozen plan", f"SHA-256 {frozen.digest}, at {frozen.frozen_at:%Y-%m-%d %H:%M:%S} UTC"),
         ("Environment", Item(f"{described}:", [("lock", LOCK)]) if artifact.has_environment else "None was found"),

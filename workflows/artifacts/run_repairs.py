@@ -140,7 +140,8 @@ def _removed_api(crash: Crash) -> Iterator[Remedy]:
         return
     frames = re.findall(r'File "[^"]*?(?:site-packages/(\w+)[^"]*)?"', crash.error)
     module = next(filter(None, found.groups()), frames[-1] if frames else "")
-    if crash.reach.repository.origins.roots(joined("", crash.experiment.workdir), top := module.partition(".")[0]):
+    top = module.partition(".")[0]
+    if top and crash.reach.repository.origins.roots(joined("", crash.experiment.workdir), top):
         return
     if top in STANDARD:
         yield from with_older_python(crash, crash.last)
