@@ -23,6 +23,7 @@ from reproof.cluster.sites import Site, cores, prepare
 from reproof.cluster.stores import local_store
 from reproof.cluster.tenures import Tenure
 from reproof.core.digests import digest_bytes
+from reproof.core.disks import check_disks
 from reproof.core.documents import validate
 from reproof.core.errors import InputError, StageError
 from reproof.core.home import home
@@ -80,6 +81,7 @@ class Session:
         if workers is not None and not 1 <= workers <= MAX_WORKERS:
             raise InputError(f"workers: should be from 1 to {MAX_WORKERS}, but is {workers}; change it")
         assistant_key()
+        check_disks()
         self.progress = progress
         self._at_once = workers or 1
         self._site = Site(address or os.environ.get("REPROOF_RAY_ADDRESS"), self._at_once)
@@ -301,7 +303,9 @@ class Session:
         def announce(stage: str) -> None:
             self._report(Progress(read.result.name, stage))
 
-        return replay_bundle(read, self._tenant, self._site, lambda: None, announce)[0]
+        result, _ = replay_bundle(read, self._tenant, self._site, lambda: None, announce)
+        check_disks()
+        return result
 
     def _report(self, progress: Progress) -> None:
         self._latest = progress

@@ -5,13 +5,14 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from reproof.actors.images.errors import failure
 
-# A command gets a process group of its own, so that its compilers can be killed with it. The watcher stays in ours:
-# it hears the terminal's Ctrl-C even when the command was started by a thread, and its input ends when this process
-# does, even by SIGKILL.
+# A command gets a process group of its own, so that its compilers can be killed with it. A watcher's input ends when
+# this process does. One stays in our group, and hears the terminal's Ctrl-C even when the command was started by a
+# thread. The other leaves it, and outlasts a SIGKILL to the whole group.
 _WATCHER = "trap 'kill -s KILL -- \"-$0\"; exit' EXIT INT TERM HUP; read _"
 
 
@@ -36,11 +37,13 @@ class Children:
     ) -> subprocess.CompletedProcess[str]:
         """The last four are all the paths that the command needs. Only a sandbox holds it to them."""
         pipe, null = subprocess.PIPE, subprocess.DEVNULL
+        watcher = partial(subprocess.Popen, env={}, stdin=pipe, stdout=null, stderr=null)
         with (
             subprocess.Popen(
                 command, cwd=folder, env=variables, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
             ) as child,
-            subprocess.Popen(["/bin/sh", "-c", _WATCHER, str(child.pid)], env={}, stdin=pipe, stdout=null, stderr=null),
+            watcher(watching := ["/bin/sh", "-c", _WATCHER, str(child.pid)], start_new_session=True),
+            watcher(watching),
         ):
             self._running.add(child.pid)
             try:

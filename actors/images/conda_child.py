@@ -11,9 +11,12 @@ import re
 import shutil
 import sys
 import tempfile
+import time
+from collections.abc import Awaitable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import rattler
@@ -21,6 +24,24 @@ from rattler.explicit_environment import ExplicitEnvironmentSpec
 from rattler.package_streaming import download_to_path
 
 _DOWNLOADS_AT_ONCE = asyncio.Semaphore(8)
+_SILENT_SECONDS = float(os.environ.get("UV_HTTP_TIMEOUT", "").removesuffix("s") or 60)
+T = TypeVar("T")
+
+
+async def _unless_silent(work: Awaitable[T], folder: Path, source: str) -> T:
+    """Give up when it neither writes into the folder nor computes. rattler can only limit a whole download's time."""
+
+    def progress() -> tuple[int, float]:
+        with suppress(FileNotFoundError):
+            return sum(path.stat().st_size for path in folder.rglob("*")), time.process_time()
+        return -1, time.process_time()
+
+    task, before = asyncio.ensure_future(work), (0, time.process_time())
+    while not (await asyncio.wait([task], timeout=_SILENT_SECONDS))[0]:
+        if (now := progress())[0] == before[0] and now[1] < before[1] + _SILENT_SECONDS / 10:
+            raise TimeoutError(f"{source} timed out, with nothing sent for {_SILENT_SECONDS:g} s; check the network")
+        before = now
+    return task.result()
 
 
 def _described(record: rattler.RepoDataRecord, url: str) -> dict[str, str]:
@@ -48,7 +69,7 @@ async def _fetch(client: rattler.Client, cache: Path, url: str, checksum: str) -
         with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
             partial = Path(scratch, name)
             async with _DOWNLOADS_AT_ONCE:
-                await download_to_path(client, url, partial)
+                await _unless_silent(download_to_path(client, url, partial), partial.parent, url)
             if checksum and not _matches(partial, checksum):
                 raise ValueError(f"{url} does not have the locked checksum {checksum}")
             partial.replace(archive)
@@ -57,7 +78,7 @@ async def _fetch(client: rattler.Client, cache: Path, url: str, checksum: str) -
 
 async def solve(cache: Path, specs: list[str], cutoff: str | None) -> list[dict[str, str]]:
     parsed = [rattler.MatchSpec(spec) for spec in specs]
-    records = await rattler.solve(
+    solving = rattler.solve(
         ["conda-forge", *(spec.channel for spec in parsed if spec.channel and spec.channel.name != "conda-forge")],
         parsed,
         gateway=rattler.Gateway(cache_dir=cache / "repodata"),
@@ -65,6 +86,7 @@ async def solve(cache: Path, specs: list[str], cutoff: str | None) -> list[dict[
         exclude_newer=datetime.fromisoformat(cutoff) if cutoff else None,
         timestamp_policy="allow-missing",
     )
+    records = await _unless_silent(solving, cache / "repodata", "the channel")
     return [_described(record, record.url) for record in records]
 
 

@@ -30,20 +30,15 @@ def compare(
     from reproof.api.places import open_session
     from reproof.cli.terminal import Terminal
 
-    with Terminal(as_json) as terminal:
-        try:
-            with open_session(workers, terminal.progress, terminal.notice) as session:
-                result = session.compare(
-                    contracts,
-                    strategies=[name.strip() for name in strategies.split(",")],
-                    trials=trials,
-                    evaluations=evaluations,
-                    seed=seed,
-                    seconds=seconds,
-                    output=output,
-                )
-        except KeyboardInterrupt as interrupt:
-            terminal.notice(" ".join(["The comparison is cancelled.", *getattr(interrupt, "__notes__", ())]))
-            raise typer.Exit(3) from None
+    with Terminal(as_json) as terminal, open_session(workers, terminal.progress, terminal.notice) as session:
+        result = session.compare(
+            contracts,
+            strategies=[name.strip() for name in strategies.split(",")],
+            trials=trials,
+            evaluations=evaluations,
+            seed=seed,
+            seconds=seconds,
+            output=output,
+        )
         terminal.report(result)
     raise typer.Exit(result.exit_status)

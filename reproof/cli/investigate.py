@@ -24,13 +24,8 @@ def _examine(as_json: bool, work: "Callable[[LocalSession | RemoteSession], Inve
     from reproof.api.places import open_session
     from reproof.cli.terminal import Terminal
 
-    with Terminal(as_json) as terminal:
-        try:
-            with open_session(None, terminal.progress, terminal.notice) as session:
-                result = work(session)
-        except KeyboardInterrupt as interrupt:
-            terminal.notice(" ".join(["It is cancelled.", *getattr(interrupt, "__notes__", ())]))
-            raise typer.Exit(3) from None
+    with Terminal(as_json) as terminal, open_session(None, terminal.progress, terminal.notice) as session:
+        result = work(session)
         terminal.report(result)
     raise typer.Exit(result.exit_status)
 

@@ -1,9 +1,6 @@
 """Progress on standard error, and results on standard output."""
 
-import os
 import re
-import signal
-import sys
 import time
 from collections.abc import Callable
 from typing import Self, TypeVar
@@ -50,7 +47,7 @@ LOG_SECONDS = 10
 
 class _Output(Console):
     def on_broken_pipe(self) -> None:
-        raise BrokenPipeError
+        raise BrokenPipeError  # Rich would exit with 1, which reads as a witness.
 
 
 class Terminal:
@@ -73,11 +70,7 @@ class Terminal:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is BrokenPipeError:
-            # As after `| head`. Rich and Typer would exit with 1, which reads as a witness.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise SystemExit(128 + signal.SIGPIPE)
+    def __exit__(self, *_: object) -> None:
         self._pause()
 
     def _pause(self) -> None:

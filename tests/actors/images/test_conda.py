@@ -1,3 +1,4 @@
+import socket
 from pathlib import Path
 
 
@@ -41,3 +42,15 @@ def test_an_explicit_lock_with_a_wrong_checksum_is_refused(machine):
 def test_an_explicit_lock_of_another_platform_says_so(machine, index):
     machine.write({"conda.lock": f"@EXPLICIT\n{index.url()}win-64/python-3.11.7-0.conda"})
     assert "the lock is for win-64" in machine.failure(lock="conda.lock")
+
+
+def test_a_channel_or_an_index_that_never_answers_is_given_up(machine, monkeypatch):
+    machine.build()
+    monkeypatch.setenv("UV_HTTP_TIMEOUT", "1")
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        machine.write({"conda.txt": f"@EXPLICIT\n{url}/noarch/a-1-0.conda", "pip.txt": f"--index-url {url}\nsix"})
+        for lock in ("conda.txt", "pip.txt"):
+            assert "timed out" in (cause := machine.failure(lock=lock)) and url in cause
+    assert "refused" in machine.failure(lock="pip.txt")

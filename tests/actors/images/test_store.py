@@ -118,7 +118,7 @@ def test_processes_and_threads_that_want_one_image_build_it_once(machine, tmp_pa
 @pytest.mark.parametrize(
     ("code", "stop"),
     [
-        ("build()", lambda process: process.kill()),
+        ("build()", lambda process: os.killpg(process.pid, signal.SIGKILL)),
         ("build()", lambda process: process.send_signal(signal.SIGINT)),
         ("ThreadPoolExecutor().submit(build).result()", lambda process: os.killpg(process.pid, signal.SIGINT)),
     ],
