@@ -3,18 +3,21 @@
 import json
 import os
 import re
+import textwrap
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from reproof.audit.repos.reading.papers import read_paper
 from reproof.audit.repos.reading.tree import Tree
 from reproof.audit.runs.results import RunAudit
 from reproof.core.errors import InputError
 from reproof.core.text import counted, listed
 from reproof.papers.loading import load_plan
 from reproof.workflows.artifacts.records import CODE, ORIGINAL, RECORD, Artifact
-from reproof.workflows.assistant.requests import MAX_FILES, MAX_TEXT, Blocker
+from reproof.workflows.assistant.requests import MAX_FILES, MAX_FINDINGS, MAX_TEXT, Blocker
 from reproof.workflows.investigation.results import Investigation
 from reproof.workflows.texts import read_text
 
@@ -76,6 +79,10 @@ def run_audit(given: RunAudit | str | os.PathLike[str]) -> RunAudit:
 
 
 def paper(path: Path) -> dict[str, str]:
+    if path.suffix.lower() == ".pdf":
+        pages = enumerate(read_paper(path).pages, 1)
+        wrap = partial(textwrap.fill, width=400, break_long_words=False, break_on_hyphens=False)
+        return {path.name: "\n".join(f"[page {number}]\n{wrap(text)}" for number, text in pages)}
     if not (text := read_text(path, MAX_TEXT // 4)).strip():
         raise InputError(f"{path}: it holds no text; give the paper's own file")
     return {path.name: text}
@@ -98,9 +105,11 @@ def _only(folder: Path, paths: list[str]) -> Tree:
 
 
 def repository(folder: Path, notice: Notice) -> dict[str, Any]:
+    from reproof.api.repo_audits import audit_repo
+
     if not (files := texts_of(Tree(folder), notice)):
         raise InputError(f"{folder}: it holds no code or instructions; give a repository's folder")
-    return {"files": files}
+    return {"files": files, "findings": audit_repo(folder).findings[:MAX_FINDINGS]}
 
 
 def artifact(folder: Path, notice: Notice) -> dict[str, Any]:

@@ -19,6 +19,7 @@ api:
   service: {type: ClusterIP, port: 8000}
   resources:
     requests: {cpu: 250m, memory: 256Mi}
+  assistantSecret: "" # A Secret with the REPROOF_ASSISTANT_ variables. Only the API gets them.
 
 ingress:
   enabled: false

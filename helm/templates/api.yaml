@@ -20,6 +20,9 @@ spec:
             {{- include "reproof.secretVariable" (list "REPROOF_ADMIN_TOKEN" (include "reproof.secret" .) "admin-token") | nindent 12 }}
             {{- include "reproof.storageVariables" . | nindent 12 }}
             {{- include "reproof.commonVariables" . | trim | nindent 12 }}
+          {{- with .Values.api.assistantSecret }}
+          envFrom: [{secretRef: {name: {{ quote . }}}}]
+          {{- end }}
           ports:
             - {name: http, containerPort: 8000}
           startupProbe: {httpGet: {path: /healthz, port: http}, periodSeconds: 2, timeoutSeconds: 5, failureThreshold: 90}

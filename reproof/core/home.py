@@ -10,7 +10,7 @@ import platformdirs
 
 from reproof.core.blobs import Blobs
 
-RESULT_FOLDERS = ("audits", "comparisons", "investigations", "reports", "reviews")
+RESULT_FOLDERS = ("audits", "comparisons", "investigations", "notes", "reports", "reviews")
 """Each has a folder for every result whose command was given no `--output`."""
 CANDIDATES = "candidates.sqlite"
 USERS = "users.lock"

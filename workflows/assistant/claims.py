@@ -50,7 +50,9 @@ def brief(request: NoteRequest, journal: Journal) -> Brief:
         entry |= {"reported_spread": {"value": _printed(spread, place)}} if spread else {}
         entry["reported_text"] = " ".join(place.quotation.split())
         Claim.model_validate(entry)
-        check = f"The quotation is in {paper}, at line {place.line}, and holds {entry['reported_value']}."
+        pages = [line[1:-1] for line in files.lines(paper)[: place.line] if re.fullmatch(r"\[page \d+\]", line)]
+        where = f"on {pages[-1]}" if pages else f"at line {place.line}"
+        check = f"The quotation is in {paper}, {where}, and holds {entry['reported_value']}."
         text = f"{statement} ({locator})"
         journal.propose(
             Proposal(kind="claim", status="located", title=id, check=check, text=text, entry=entry, **vars(place))

@@ -53,8 +53,9 @@ def converse(brief: Brief, question: str | None, ask: Ask, journal: Journal) -> 
         if not response.tool_calls:
             if not (text := (response.text or "").strip()):
                 raise StageError("assistant", "the model's answer has no text")
-            if response.finish_reason == "length" or len(text) > MAX_TEXT:
-                journal.update(notices=(*journal.note.notices, "The model's text was cut off at its limit."))
+            cut = response.finish_reason == "length" or len(text) > MAX_TEXT
+            notices = ["The model's text was cut off at its limit."] * cut
+            journal.update(notices=(*notices, *["The model used no tool, so it checked nothing."] * (number == 1)))
             return brief.aliases.restored(text[:MAX_TEXT])
         if last:
             break

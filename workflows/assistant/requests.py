@@ -15,7 +15,7 @@ from reproof.papers.loading import parse_plan
 from reproof.workflows.assistant.notes import Task
 from reproof.workflows.investigation.results import Investigation
 
-MAX_FILES, MAX_TEXT = 5000, 8 << 20
+MAX_FILES, MAX_FINDINGS, MAX_TEXT = 5000, 200, 8 << 20
 NOT_CHOSEN = (
     "the project has not chosen to send source to a model; its admin can, with `reproof assistant policy --send-source`"
 )
@@ -66,7 +66,7 @@ class NoteRequest(Model):
     """By default YAML."""
     files: Annotated[dict[InnerPath, str], Field(max_length=MAX_FILES)] | None = None
     """Texts by path: a paper, or a repository."""
-    findings: Annotated[tuple[RepoFinding, ...], Field(max_length=200)] | None = None
+    findings: Annotated[tuple[RepoFinding, ...], Field(max_length=MAX_FINDINGS)] | None = None
     """Those that the repository's audit has made already."""
     blockers: Annotated[tuple[Blocker, ...], Field(max_length=50)] | None = None
 

@@ -1,8 +1,12 @@
 """Papers, plans, repositories and artifacts."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.backends.backend_pdf import PdfPages
+from matplotlib.figure import Figure
 
 from reproof import Assistant, InputError
 from reproof.core.documents import Written, read_document
@@ -75,6 +79,15 @@ def test_a_claim_needs_a_quotation_that_is_in_the_paper_and_holds_its_value(mode
     assert note.label in (tmp_path / "out" / "entries.yaml").read_text()
 
 
+def test_a_quotation_from_a_pdf_has_its_page(model, tmp_path):
+    with PdfPages(tmp_path / "paper.pdf") as pdf:
+        for text in ("A title", "The error falls to 0.031 after training."):
+            (figure := Figure()).text(0, 0.5, text)
+            pdf.savefig(figure)
+    model.play(claim("error", "0.031", "error falls to 0.031"), "One.")
+    assert "on page 2" in Assistant(send_source=True).claims(tmp_path / "paper.pdf").proposals[0].check
+
+
 def test_a_remark_names_a_field_of_the_plan(model, repository):
     def remark(field, **more):
         return call("add_remark", field=field, severity="serious", remark="It cannot fail.", **more)
@@ -107,6 +120,7 @@ def test_a_finding_needs_its_file_and_line_and_secrets_stay_behind(model, reposi
     notices = []
     note = Assistant(send_source=True, notice=notices.append).repository(repository)
     assert [(each.path, each.line, each.quotation) for each in note.proposals] == [("train.py", 1, "import json")]
+    assert "hard-coded-path" in json.loads(model.bodies[0])["messages"][1]["content"]
     assert "hush" not in model.sent and '6:"print(1)' in model.answers[1]["text"] and "secrets.yaml" in notices[0]
 
 

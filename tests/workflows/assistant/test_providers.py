@@ -91,7 +91,7 @@ def test_no_request_is_sent_that_could_pass_the_budget(connect, audit):
     model.play(Raw(body=json.dumps(unmetered)))
     note = Assistant(tokens=10**9).audit(audit)
     assert len(model.sent.encode()) + 100 < note.tokens <= note.budget == 200_000 and "cut off" in note.notices[0]
-    assert json.loads(model.sent)["max_tokens"] == 100
+    assert json.loads(model.sent)["max_tokens"] == 100 and "no tool" in note.notices[1]
 
 
 def test_a_key_that_the_endpoint_echoes_is_not_kept(model, audit):
