@@ -92,6 +92,7 @@ class Execution:
         self._outcomes: dict[str, Outcome] = {}
         self._blocked: dict[str, Cause] = {}
         self._worked: set[str] = set()
+        self._undone: set[str] = set()
         self._trial: _Trial | None = None
 
     def finish(self) -> Executed:
@@ -210,6 +211,7 @@ class Execution:
         assert trial.outcome.cause
         self._recipe, self._trial = trial.before, None
         self._blocked[trial.run.experiment] = trial.outcome.cause
+        self._undone.add(trial.run.experiment)
         action = f"Undid the repairs from attempt {trial.outcome.attempt} on, since they did not help"
         self._note(number, Repair(rule="undo", action=action, evidence=trial.outcome.cause.message))
         return True
@@ -225,6 +227,8 @@ class Execution:
             if key not in self._tried:
                 self._tried.add(key)
                 self._recipe, self._repairs = recipe, self._repairs + 1
+                # Another task's repair may help one that none of its own did.
+                self._blocked = {task: cause for task, cause in self._blocked.items() if task in self._undone}
                 self._note(number, repair)
                 return True
         return False

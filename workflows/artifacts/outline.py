@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from reproof.core import markdown
 from reproof.core.outlines import Block, Heading, Item, Paragraph, facts, grid, section
 from reproof.workflows.artifacts.benches import STDERR, STDOUT
-from reproof.workflows.artifacts.records import Artifact, Attempt, Proposer, mark_of
+from reproof.workflows.artifacts.records import RECORD, Artifact, Attempt, Proposer, mark_of
 from reproof.workflows.artifacts.scripts import LOCK, SETUP, launcher
 from reproof.workflows.artifacts.wording import MEANINGS, measured_text, tally
 
 DATA = "environment/DATA.md"
+_MOST_LINES = 60
 _BY: dict[Proposer, str] = {"reproof": "Reproof's rules", "person": "a person", "model": "a language model"}
 _STATES = (
     "A task is completed if its scored runs ended well, runnable if only its smoke test did, and started if it was "
@@ -175,9 +176,10 @@ def _ambiguities(artifact: Artifact) -> Iterator[Block]:
 
 
 def _passed_over(artifact: Artifact) -> Iterator[Block]:
-    return grid(
-        ("At", "Line", "Why"), ([each.place, each.text, each.reason] for each in artifact.specification.passed_over)
-    )
+    lines = artifact.specification.passed_over
+    yield from grid(("At", "Line", "Why"), ([each.place, each.text, each.reason] for each in lines[:_MOST_LINES]))
+    if lines[_MOST_LINES:]:
+        yield Paragraph(f"{RECORD} has {len(lines) - _MOST_LINES:,} more.")
 
 
 def _attempts(artifact: Artifact) -> Iterator[Block]:

@@ -11,6 +11,7 @@ from reproof.core.specs import EnvironmentSpec
 from reproof.papers.experiments import Experiment
 from reproof.papers.plan import Plan
 from reproof.papers.sources import Patch, Pin, package_name
+from reproof.workflows.artifacts.pythons import minor_of
 from reproof.workflows.artifacts.records import Ambiguity, Change, Proposer, Repair, mark_of
 
 
@@ -42,13 +43,21 @@ class Recipe:
     ambiguities: tuple[Ambiguity, ...] = ()
 
     @property
-    def spec(self) -> EnvironmentSpec:
+    def _asked(self) -> EnvironmentSpec:
         environment = self.plan.environment
         return environment.model_copy(update={"packages": ()}).spec(environment.packages)
 
     @property
+    def spec(self) -> EnvironmentSpec:
+        """Before Python 3.12 every environment had `pkg_resources`, so packages import it without saying so."""
+        spec = self._asked
+        if not spec.packages or spec.conda or "setuptools" in self.requirements or minor_of(spec.python) >= 12:
+            return spec
+        return spec.model_copy(update={"packages": (*spec.packages, "setuptools<81")})
+
+    @property
     def requirements(self) -> dict[str, str]:
-        return {package_name(each): each for each in self.spec.packages}
+        return {package_name(each): each for each in self._asked.packages}
 
     @property
     def diffs(self) -> tuple[str, ...]:

@@ -7,10 +7,11 @@ from datetime import date
 
 from packaging.requirements import Requirement
 
-from reproof.audit.repos.reading.distributions import on_index, providers, with_what_they_bring
+from reproof.audit.repos.reading.distributions import WELL_KNOWN, on_index, providers, with_what_they_bring
 from reproof.audit.repos.reading.manifests import Declared, Manifest
 from reproof.audit.repos.reading.modules import Within
 from reproof.audit.repos.reading.tree import above, joined
+from reproof.audit.repos.rules.releases import last_python
 from reproof.core.specs import without_credentials
 from reproof.papers.experiments import Experiment
 from reproof.papers.sources import Environment, Pin
@@ -85,10 +86,12 @@ def draft_environment(reach: Reach, experiments: Sequence[Experiment]) -> tuple[
 
     day = repository.tree.date
     as_of = max(day, pythons.EARLIEST_DAY) if day else None
-    python, entry = _python([each for each in statements if each.name == "python"], day)
+    ends = (last_python(name, each.versions) for name, each in chosen.items())
+    newest = min((end for end in ends if end is not None), default=pythons.MINORS[-1])
+    python, entry = _python([each for each in statements if each.name == "python"], day, newest)
     packages = tuple(map(as_requirement, chosen.values()))
     environment = Environment(python=python, as_of=as_of, packages=packages, pins=(*pins, *_for_the_cpu(chosen)))
-    return environment, [entry, *_unpinned(chosen, pins, as_of), *_disagreements(chosen, said)]
+    return environment, [entry, *_unpinned(chosen, pins, as_of), *_guessed(pins), *_disagreements(chosen, said)]
 
 
 def _for_the_cpu(chosen: dict[str, Declared]) -> Iterator[Pin]:
@@ -102,8 +105,11 @@ def _for_the_cpu(chosen: dict[str, Declared]) -> Iterator[Pin]:
             yield Pin(override=name + re.sub(r"\+[\w.]+", "", str(declared.versions)), reason=reason)
 
 
-def _python(stated: list[Declared], day: date | None) -> tuple[str, Ambiguity]:
+def _python(stated: list[Declared], day: date | None, newest: int) -> tuple[str, Ambiguity]:
+    """`newest` is the last minor version for which the pinned packages have wheels."""
     python, reason = pythons.current_on(day or date.today()), "It was the usual one when the code was committed."
+    if pythons.minor_of(python) > newest:
+        python, reason = f"3.{max(newest, pythons.MINORS[0])}", "A pinned package has no wheel for a later one."
     for each in stated:
         if admitted := pythons.nearest(pythons.minor_of(python), pythons.admitted(each.versions)):
             python, reason = admitted, f"Of those that {_place(each)} admits, it is nearest to the commit's day."
@@ -127,6 +133,17 @@ def _unpinned(chosen: dict[str, Declared], pins: list[Pin], as_of: date | None) 
             origin=tuple(dict.fromkeys(map(_place, loose[:30]))) or ("no file lists them",),
             resolution=f"The newest that had been released by {as_of or 'the day on which this artifact was made'}.",
             reason="The authors cannot have used later ones." if as_of else "Without a commit there is no earlier day.",
+            by="reproof",
+        )
+
+
+def _guessed(pins: list[Pin]) -> Iterator[Ambiguity]:
+    if guessed := [pin for pin in pins if pin.add not in WELL_KNOWN][:30]:
+        yield Ambiguity(
+            question=f"Do the imports mean the public packages {', '.join(pin.add or '' for pin in guessed)}?",
+            origin=tuple(dict.fromkeys(pin.reason.partition(" imports it")[0] for pin in guessed)),
+            resolution="They are taken to. Look at each before you run this outside a sandbox.",
+            reason="Only their names say so.",
             by="reproof",
         )
 

@@ -17,6 +17,7 @@ _DOWNLOADERS = {"wget", "curl", "gdown", "kaggle", "aws", "gsutil", "huggingface
 _UNPACKERS = {"unzip", "tar", "gunzip", "7z", "unrar"}
 _SETTING_UP = {"git", "conda", "mamba", "pip", "pip3", "apt", "apt-get", "virtualenv", "source", "uv", "poetry"}
 _OF_THE_MACHINE = re.compile(r"CUDA_.*|PATH|HOME|LD_.*|BASH_ENV|ENV|TMPDIR|.*(KEY|TOKEN|SECRET|PASSWORD).*")
+_STAND_IN = re.compile(r"(.*=)?([A-Z]+_)*(PATH|DIR|FOLDER|FILE|NAME|ID)(_[A-Z]+)*")
 _ENTRY_POINTS = r"(?:^|/)(?:main|run|run_all|reproduce|train|experiments?|analysis)\.py$"
 
 
@@ -110,7 +111,7 @@ def _objection(repository: Repository, command: Command, target: str | None) -> 
         return "the repository has no such file" if command.script else "it runs no file of the repository"
     if not re.fullmatch(r"python[\d.]*|bash|sh|.*\.(py|sh)", program) or not target.endswith((".py", ".sh")):
         return "it is neither a Python nor a shell script that is started directly"
-    if " < " in command.text or any(UNKNOWN.search(word) for word in command.arguments):
+    if " < " in command.text or any(UNKNOWN.search(word) or _STAND_IN.fullmatch(word) for word in command.arguments):
         return "it has a placeholder, or needs a shell"
     return "it prints help" if {"-h", "--help"} & {*command.arguments} else None
 

@@ -198,6 +198,12 @@ def test_authors_learn_of_a_path_that_works_only_on_their_own_machine(tmp_path):
     assert (artifact.exit_status, (tmp_path / "out" / "code" / "a.py").read_text()) == (0, "open('./data.txt')")
 
 
+def test_a_blocked_task_is_tried_again_after_anothers_repair(tmp_path):
+    files = {"README.md": readme("python a.py", "python b.py"), "a.py": "import os\nassert os.path.isdir('out')"}
+    source = write_repository(tmp_path / "source", {**files, "b.py": "open('out/b', 'w')"})
+    assert reproof.make_artifact(source, tmp_path / "out", smoke_only=True).verdict == "runnable"
+
+
 def test_a_given_plan_never_reads_the_shipped_copy_of_an_output(tmp_path):
     source = write_repository(tmp_path / "source", {"a.py": "", "result.json": '{"score": 1}'}, day="2024-06-01")
     plan = {

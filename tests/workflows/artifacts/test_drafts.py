@@ -45,6 +45,7 @@ def drafted(tmp_path, files, **options):
         ("python /usr/lib/other.py", "no such file"),
         ("python train.py --dataset $NAME", "placeholder"),
         ("python train.py --dataset <name>", "placeholder"),
+        ("python train.py --dataset DATA_PATH", "placeholder"),
     ],
 )
 def test_a_line_that_is_no_task_is_listed_and_not_run(tmp_path, line, reason):
@@ -120,7 +121,8 @@ def test_the_papers_setup_wins_and_both_places_are_cited(tmp_path):
 def test_the_first_environment_is_of_the_commits_day(tmp_path, files, python, packages):
     recipe, _ = drafted(tmp_path, {"README.md": "`python train.py`", **files}, day="2020-02-18")
     spec = recipe.spec
-    assert (spec.python, spec.as_of, sorted(spec.packages), spec.indexes) == (python, date(2020, 2, 18), packages, ())
+    assert (spec.python, spec.as_of, spec.indexes) == (python, date(2020, 2, 18), ())
+    assert sorted(spec.packages) == sorted([*packages, "setuptools<81"])
 
 
 @given(st.text("ab (:.[*+|\\^$?", max_size=12), st.floats(-1e30, 1e30), st.sampled_from([".4f", "g", ".3e"]))

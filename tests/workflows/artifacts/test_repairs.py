@@ -18,7 +18,7 @@ FILES = {
 @pytest.fixture(scope="module")
 def case(tmp_path_factory):
     reach = reach_of(tmp_path_factory.mktemp("case"), FILES, day="2020-09-26")
-    return reach, draft(reach)[0]
+    return reach, draft(reach)[0].with_environment(python="3.8")
 
 
 def lock_of(**versions):
@@ -101,7 +101,7 @@ def test_an_unknown_removal_goes_back_in_time_and_a_plain_bug_is_left_alone(case
 def test_a_module_that_was_never_committed_is_not_taken_from_the_index(case, tmp_path):
     assert after_running(case, "ModuleNotFoundError: No module named 'utils'") == (None, None)
     reach = reach_of(tmp_path, {"README.md": "`python a.py`", "a.py": "import utils, yaml"})
-    assert draft(reach)[0].spec.packages == ("pyyaml",)
+    assert draft(reach)[0].requirements.keys() == {"pyyaml"}
 
 
 def test_code_for_a_gpu_is_patched_and_the_doubt_is_recorded(case):
