@@ -7,12 +7,12 @@ from pydantic import ValidationError
 
 from reproof.core.digests import digest_file
 from reproof.core.errors import InputError
+from reproof.core.markdown import escaped
 from reproof.core.scratch import scratch_folder
 from reproof.core.text import counted, printable
 from reproof.papers.expansion import Run, expand
 from reproof.papers.records import File, RunRecord
 from reproof.papers.results import ClaimResult
-from reproof.workflows.artifacts import outline
 from reproof.workflows.artifacts.benches import STDERR, STDOUT, Shell
 from reproof.workflows.artifacts.challenges import after_executing, after_preserving, challenge, files_in
 from reproof.workflows.artifacts.conclusions import judged
@@ -53,12 +53,27 @@ def on_paper(artifact: Artifact, folder: Path, patched: Callable[[Path, Sequence
         try:
             yield from after_executing(artifact, folder, "verify")
             yield from after_preserving(artifact, folder, patched, "verify")
-            differs = (folder / REPORT).read_text(encoding="utf-8") != outline.report(artifact)
+            untrue = list(_misreported(artifact, (folder / REPORT).read_text(encoding="utf-8")))
         except (OSError, LookupError, ValueError, InputError) as error:
             yield challenge("verify", "record", [f"it does not hold together ({type(error).__name__}: {error})"], "")
             return
-        untrue = [f"{REPORT} does not say what the record says"] * differs
-        yield challenge("verify", "report", untrue, f"Each number in {REPORT} is the record's.")
+        yield challenge("verify", "report", untrue, f"The verdict and each claim in {REPORT} are the record's.")
+
+
+def _misreported(artifact: Artifact, report: str) -> Iterator[str]:
+    """By its tables' cells, so that the words around them can change from one release to the next."""
+    if f"\n\n{artifact.verdict.replace('_', ' ').capitalize()}. " not in report.partition("\n## ")[0]:
+        yield f"{REPORT} does not give the verdict {artifact.verdict}"
+    table = report.partition("\n## Claims\n")[2].partition("\n## ")[0]
+    rows = [line[2:-2].split(" | ") for line in table.splitlines() if line.startswith("| ")]
+    said = [dict(zip(rows[0], row, strict=False)) for row in rows[1:]]
+    if len(said) != len(artifact.claims):
+        yield f"{REPORT} lists other claims than the record"
+    for row, claim, result in zip(said, artifact.plan.claims, artifact.claims, strict=False):
+        wanted = {"Claim": result.id, "Status": result.status, "Measured": measured_text(result)}
+        wanted |= {"Reported": claim.reported_value} if isinstance(claim.reported_value, str) else {}
+        if any(row.get(heading, "") != escaped(text) for heading, text in wanted.items()):
+            yield f"{REPORT} does not say of {result.id} what the record says"
 
 
 def _failure(script: str, status: int | None, printed: str) -> Iterator[str]:

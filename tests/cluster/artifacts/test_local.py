@@ -157,6 +157,7 @@ def test_it_is_verified_in_a_clean_shell(traps):
     ("name", "old", "new", "check"),
     [
         ("REPRODUCTION.md", "81%", "85%", "report"),
+        ("REPRODUCTION.md", "Partly runnable", "Reproduced", "report"),
         ("record/artifact.json", '"verdict": "partly_runnable"', '"verdict": "reproduced"', "numbers"),
         ("record/artifact.json", '"measured": 81.0', '"measured": 85.0', "numbers"),
         ("record/artifact.json", '"state": "started"', '"state": "completed"', "task states"),
