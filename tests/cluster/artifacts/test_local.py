@@ -70,7 +70,7 @@ def traps(tmp_path_factory):
     (source / "data" / "pubmed.txt").unlink()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PLANTED", "secret")
-        return reproof.make_artifact(source, top / "an artifact", seconds=3, smoke_seconds=3)
+        return reproof.make_artifact(source, top / "an artifact", seconds=5, smoke_seconds=5)
 
 
 def task(artifact, name):
