@@ -17,11 +17,13 @@ from reproof.api.routes import (
     assistant,
     audits,
     campaigns,
+    connections,
     corpus,
     files,
     health,
     projects,
     results,
+    reviews,
     sharing,
     submissions,
     tokens,
@@ -29,6 +31,7 @@ from reproof.api.routes import (
 )
 from reproof.api.service import Service
 from reproof.audit.runs.options import Options
+from reproof.cluster.connections.models import ConnectionChange, ConnectionRequest
 from reproof.core import telemetry
 from reproof.papers.reviews import Opinion, Policy
 from reproof.search.contracts.model import Contract
@@ -37,6 +40,7 @@ from reproof.workflows.assistant.requests import NoteRequest, PolicyChange
 _COMPONENTS = "#/components/schemas/"
 # Routes read their own bodies, so FastAPI does not know these.
 _NAMED = (
+    *(ConnectionRequest, ConnectionChange),
     *(models.CampaignRequest, models.ProjectRequest, models.ProjectChange, models.TokenRequest, models.Rejection),
     *(models.Amount, models.Event, models.Problem, Contract, Opinion, Policy, CorpusQuery, Options),
     *(NoteRequest, PolicyChange),
@@ -68,6 +72,8 @@ def create_app(service: Service) -> FastAPI:
         results,
         corpus,
         audits,
+        reviews,
+        connections,
         assistant,
         approvals,
         projects,

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from reproof.api.corpus import RemoteCorpus
     from reproof.api.packing import Package, Packed, Reason, Tree
     from reproof.api.plans import Papers
+    from reproof.api.reviews import RemoteConnections, Reviews
     from reproof.audit.runs.results import RunAudit
     from reproof.search.comparisons.results import ComparisonResult
     from reproof.workflows.sharing import SharedReport
@@ -87,7 +88,7 @@ class Client:
     ) -> None:
         self.transport = Transport(url, token, patience, notice)
         self.scope = {"project": project or os.environ.get("REPROOF_PROJECT") or None}
-        self._notice = notice
+        self.notice = notice
 
     def close(self) -> None:
         self.transport.close()
@@ -104,6 +105,20 @@ class Client:
         from reproof.api.plans import Papers
 
         return Papers(self)
+
+    @property
+    def reviews(self) -> "Reviews":
+        """Reviews of dependency changes."""
+        from reproof.api.reviews import Reviews
+
+        return Reviews(self)
+
+    @property
+    def connections(self) -> "RemoteConnections":
+        """The repositories whose requests the server reviews."""
+        from reproof.api.reviews import RemoteConnections
+
+        return RemoteConnections(self)
 
     # Submitting
 
@@ -140,7 +155,7 @@ class Client:
         left_behind = {path: why for each in packages for path, why in each.left_behind.items()}
         for reason, words in _LEFT_BEHIND.items():
             if paths := [os.path.relpath(path) for path, why in left_behind.items() if why == reason]:
-                self._notice(f"{words}: {', '.join(paths)}")
+                self.notice(f"{words}: {', '.join(paths)}")
         sources = {tree: self._upload_tree(tree) for tree in dict.fromkeys(each.tree for each in packages)}
         return [each.job.model_copy(update={"source": sources[each.tree]}) for each in packages]
 

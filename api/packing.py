@@ -102,6 +102,10 @@ def _package(path: Path, scan: "Callable[[Path], _Project]") -> Package:
     return Package(JobRequest.model_validate(job), tree, choice.left_behind(), loaded)
 
 
+def sends_passwords() -> bool:
+    return os.environ.get("REPROOF_SEND_PASSWORDS", "").lower() in ("1", "true")
+
+
 def is_secret(file: Path, root: Path) -> bool:
     """By its name, the name of what it links to, a folder that it lies in below `root`, or a private key in it."""
     real = file.resolve()
@@ -149,7 +153,7 @@ class Choice:
         inputs, named = _read(spec, self.folder, _AsWritten())
         if {path.resolve() for path in named} != _read(spec, self.folder, Bounds())[1]:
             self.problems.append((field, "a path leads through a link to other files; name the real file instead"))
-        if os.environ.get("REPROOF_SEND_PASSWORDS", "").lower() not in ("1", "true"):
+        if not sends_passwords():
             self.logins |= inputs.logins
         for path in sorted(named):
             if path.is_file():

@@ -31,11 +31,13 @@ from reproof.search.tallies import Tally
 from reproof.search.trials.designs import Design
 from reproof.workflows.investigation.questions import Asked, ask
 from reproof.workflows.repairs.diffs import read_patch
+from reproof.workflows.reviews.options import Asked as AskedOfReview
 
 if TYPE_CHECKING:
     from reproof.cluster.reproductions.reports import Reproduction
     from reproof.workflows.investigation.results import Investigation
     from reproof.workflows.repairs.results import Verification
+    from reproof.workflows.reviews.results import Review
 
 _PARTING_SECONDS = 3
 """The patience for cancelling, since whoever pressed Ctrl-C is waiting."""
@@ -168,6 +170,18 @@ class RemoteSession:
         fields = {"kind": "verify", "patch": read_patch(Path(patch)), "seconds": seconds}
         with self._evidence(validate(JobRequest, fields | {"bundle": self._known(bundle)}, "options")) as archive:
             return folders.verification(archive)
+
+    def review(
+        self, repository: PathLike = ".", *, output: PathLike | None = None, **asked: Unpack[AskedOfReview]
+    ) -> "Review":
+        from reproof.cluster.reviews import folders
+
+        folder, request = folders.claim(output), self._client.reviews.prepare(repository, asked)
+        if not isinstance(request, CampaignRequest):
+            return folders.written(request, {}, folder)
+        if not (job := next(self.jobs(request))).evidence:
+            raise self._failure(job)
+        return self._client.reviews.result(self._campaign, folder)
 
     @contextmanager
     def _evidence(self, request: JobRequest) -> Iterator[Path]:

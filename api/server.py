@@ -55,13 +55,17 @@ def serve(host: str, port: int, *, api: bool = True, dispatch: bool = True, work
             if refusal:
                 _log.warning("Submissions will be refused: %s", refusal)
             elif dispatch:
+                from reproof.cluster.connections import following
                 from reproof.cluster.dispatcher import shared_dispatcher
 
                 patient = stack.enter_context(Ledger(url, lease_seconds=settings.lease_seconds))
                 dispatcher = stack.enter_context(shared_dispatcher(patient, store, settings.ray_address, workers))
-                threads = stack.enter_context(ThreadPoolExecutor(2, "dispatcher"))
+                threads = stack.enter_context(ThreadPoolExecutor(2 + following.THREADS, "dispatcher"))
                 stack.callback(stop.set)
                 threads.submit(sweep_pods_until, stop)
+                follower = following.Follower(ledger, store, settings)
+                for _ in range(following.THREADS):
+                    threads.submit(follower.run, stop)
                 dispatching = threads.submit(dispatcher.run, stop)
                 dispatching.add_done_callback(lambda _: stop.set())
 

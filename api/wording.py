@@ -11,6 +11,7 @@ from reproof.core.text import printable
 from reproof.search.verdicts import Verdict
 
 _OTHER_STATUSES = {"built": 0, "played": 0, "compared": 0, "recurs": 0, "does_not_recur": 1}
+_OTHER_STATUSES |= {"no_change_found": 0, "no_dependency_change": 0, "candidates": 0, "changed": 1}
 _PAPERS_STATUSES = {
     **dict.fromkeys(("frozen", "succeeded", "cached", "reproduced", "all_reproduced"), 0),
     **dict.fromkeys(("deviates", "not_reproduced", "differences"), 1),

@@ -16,7 +16,7 @@ from reproof.cluster.reviews.environments import Declared, Resolver
 from reproof.cluster.reviews.sides import declared_locks
 from reproof.core.errors import ReproofError
 from reproof.workflows.reviews import formats
-from reproof.workflows.reviews.options import Options
+from reproof.workflows.reviews.options import ReviewOptions
 from reproof.workflows.reviews.projects import Project
 
 VERSIONS = {"old": "1.26.4", "new": "2.2.6"}
@@ -87,7 +87,7 @@ def installed(folder: Path, scratch: Path) -> list[tuple[str | None, str, bool, 
         file = tree / (formats.choose(tree, ()) or "")
         sides[side] = Declared(Project(tree), file, formats.read(file), commit.day)
     found = []
-    for side, resolved in declared_locks(Resolver(tenant.images(), tenant.blobs), sides, Options()).items():
+    for side, resolved in declared_locks(Resolver(tenant.images(), tenant.blobs), sides, ReviewOptions()).items():
         image = tenant.images().build(resolved.lock)
         version = subprocess.check_output([image.python, "-c", "import numpy; print(numpy.__version__)"], text=True)
         found.append((sides[side].file.name, version.strip(), "six" in image.packages, "colorama" in image.packages))

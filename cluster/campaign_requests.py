@@ -1,17 +1,20 @@
 """What a submitter asks for. Contracts are still documents here: `submissions.py` checks them."""
 
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from reproof.cluster.amounts import Limit
 from reproof.cluster.ledger import limits
+from reproof.cluster.reviews.jobs import CommitId, ReviewSettings
 from reproof.core.models import Model
 from reproof.core.programs import Digest
 from reproof.workflows.investigation.questions import Questions
 from reproof.workflows.repairs.diffs import MAX_PATCH_BYTES
 
 Identifier = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+Kind = Literal["search", "build", "replay", "investigate", "verify", "compare", "reproduce", "repo-audit", "review"]
 Word = Annotated[str, Field(max_length=limits.MAX_WORD)]
 Place = Annotated[str, Field(min_length=1, max_length=1024)]
 
@@ -38,12 +41,30 @@ class SourceRequest(Model):
         return self
 
 
+class Revision(SourceRequest):
+    """All the files of one commit. A repository tells its own `commit` and `day`."""
+
+    commit: CommitId | None = None
+    """For the report. By default, the digest of the files."""
+    day: date | None = None
+    """Open versions are resolved as of it. By default, today."""
+
+
+class ReviewRequest(ReviewSettings):
+    base: Revision
+    head: Revision | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.head) == bool(self.upgrade):
+            raise ValueError("give exactly one of `head` and `upgrade`")
+        return self
+
+
 class JobRequest(Model):
     """One job. A field that is left out, or null, is the campaign's."""
 
-    kind: Literal["search", "build", "replay", "investigate", "verify", "compare", "reproduce", "repo-audit"] | None = (
-        None
-    )
+    kind: Kind | None = None
     """By default, a search. The `compare` jobs of a campaign are the contracts of one comparison."""
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     """In place of the contract's name."""
@@ -84,6 +105,8 @@ class JobRequest(Model):
     """Of a build: resolve unpinned packages again."""
     bundle: Digest | None = None
     """To replay, investigate or verify against: a search's `evidence`, or the digest that POST /v1/evidence gave."""
+    review: ReviewRequest | None = None
+    """Of `review`: its two commits and its options."""
     questions: Questions | None = None
     """Of `investigate`: its hypotheses, its reference and its budget."""
     patch: Annotated[str, Field(max_length=MAX_PATCH_BYTES)] | None = None

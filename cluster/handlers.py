@@ -14,6 +14,7 @@ from reproof.cluster.jobs import BuildJob, ReplayJob, SearchJob, worker_time
 from reproof.cluster.ledger import Cost
 from reproof.cluster.repo_audits.handlers import audit_repository
 from reproof.cluster.reproductions.handlers import STEPS, step
+from reproof.cluster.reviews.jobs import ReviewJob
 from reproof.cluster.sites import Check, Site, prepare
 from reproof.cluster.tenures import Tenure
 from reproof.core.errors import StageError
@@ -91,6 +92,13 @@ def replay_bundle(
         return ReplayResult(name=name, digest=bundle.digest, verdict=verdict, recurred=None, summary=summary), Cost()
 
 
+def review(job: ReviewJob, tenure: Tenure, context: Context) -> Outcome:
+    # A review's searches and investigations come back to this table, and few commands need what it imports.
+    from reproof.cluster.reviews import handlers
+
+    return handlers.review(job, tenure, context)
+
+
 HANDLERS: dict[str, Callable[[Any, Tenure, Context], Outcome]] = {
     "search": search,
     "build": build,
@@ -99,6 +107,7 @@ HANDLERS: dict[str, Callable[[Any, Tenure, Context], Outcome]] = {
     "verify": verify,
     "trials": play,
     "comparison": gather,
+    "review": review,
     "repo-audit": audit_repository,
     **dict.fromkeys(STEPS, step),
 }

@@ -11,6 +11,7 @@ from reproof.cluster.ledger import Cost, Job
 from reproof.cluster.ledger.limits import MAX_AMOUNT
 from reproof.cluster.repo_audits.jobs import RepoAuditJob
 from reproof.cluster.reproductions.jobs import PaperJob
+from reproof.cluster.reviews.jobs import ReviewJob
 from reproof.cluster.rooms import BUILD, DESK, WORKER
 from reproof.core.digests import digest_bytes
 from reproof.core.models import Model
@@ -149,7 +150,16 @@ class ReplayJob(Model):
 
 
 JobSpec = (
-    SearchJob | BuildJob | ReplayJob | InvestigateJob | VerifyJob | TrialsJob | ComparisonJob | PaperJob | RepoAuditJob
+    SearchJob
+    | BuildJob
+    | ReplayJob
+    | InvestigateJob
+    | VerifyJob
+    | TrialsJob
+    | ComparisonJob
+    | PaperJob
+    | RepoAuditJob
+    | ReviewJob
 )
 _SPECS: TypeAdapter[JobSpec] = TypeAdapter(
     Annotated[JobSpec, Field(discriminator="kind")], config={"defer_build": True}

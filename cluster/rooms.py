@@ -10,12 +10,14 @@ from dataclasses import dataclass
 
 WORKER, RUN, BUILD, DESK = "worker", "run", "build", "desk"
 """The groups: jobs that take a pair of environment actors, commands that Ray places, and the dispatcher's own work."""
+REVIEW = "review"
+"""Its builds and its suite run beside the dispatcher, and only its searches take workers."""
 
 # A job that has been building this long no longer holds up the others, unless this many are.
 SLOW_BUILD_SECONDS, SLOW_BUILDS = 1.0, 4
 # These numbers are arbitrary. With a run already asking, Ray hands over a place the moment that it is free. The share
 # lets a large cluster fill at a growing pace.
-_AT_ONCE = {BUILD: 4, DESK: 4}
+_AT_ONCE = {BUILD: 4, DESK: 4, REVIEW: 2}
 _RUNS_AHEAD, _SHARE_AHEAD, _MOST_AHEAD = 2, 1 / 8, 256
 _BUILDING, _UNPLACED = ("claimed", "build"), ("claimed", "place")
 

@@ -54,6 +54,8 @@ class Settings(BaseSettings):
     max_load_seconds: Seconds = 600
     max_repeats: Annotated[int, Field(ge=1)] = 10_000
     max_reduction: Annotated[int, Field(ge=0)] = 100_000
+    max_suite_bytes: Size = ByteSize(4 << 30)
+    """The memory for one run of a reviewed project's tests."""
     max_watchers: Annotated[int, Field(ge=1)] = 500
     """Waiting calls and event streams of one project, in one process."""
     rate_per_second: Annotated[float, Field(ge=0.001, le=10**6)] = 500

@@ -21,6 +21,7 @@ from reproof.cluster.repo_audits.jobs import RepoAuditJob
 from reproof.cluster.repositories import public_url
 from reproof.cluster.reproductions.campaigns import campaign_jobs
 from reproof.cluster.reproductions.intake import add_to_profile, admit
+from reproof.cluster.reviews.intake import review_job
 from reproof.cluster.settings import Settings, TooLarge
 from reproof.cluster.stores import Store
 from reproof.cluster.trees import Trees, check, temporary_root
@@ -54,6 +55,7 @@ _APPLYING = {
     "verify": {"kind", "name", "bundle", "patch", "seconds"},
     "compare": {"kind", "name", *_OF_A_CONTRACT, "seed", "evaluations", "seconds", "workers"},
     "reproduce": {"kind", *_OF_A_PLAN, "source", "folder", "claims", "elsewhere"},
+    "review": {"kind", "name", "review"},
     "repo-audit": {"kind", "name", "source", "paper"},
 }
 _JOB_FIELDS = frozenset(JobRequest.model_fields)
@@ -218,9 +220,22 @@ class _Preparation:
         return campaign_jobs([paper], first)
 
     def _specs(self, kind: str, asked: dict[str, Any]) -> Sequence[JobSpec]:
+        if kind == "review":
+            return [self._review(asked)]
         if kind == "repo-audit":
             return [self._repo_audit(asked)]
         return [self._bundle_job(kind, asked)] if "bundle" in _APPLYING[kind] else self._contract_jobs(kind, asked)
+
+    def _review(self, asked: dict[str, Any]) -> JobSpec:
+        if (request := asked.get("review")) is None:
+            raise _fault("review", "missing; give its `base`, and its `head` or an `upgrade`")
+        self._count_commits(sum(bool(each and each.git) for each in (request.base, request.head)))
+        return review_job(request, asked.get("name", "review"), self._project, self._intake.uploads, self._profile)
+
+    def _count_commits(self, count: int) -> None:
+        self._commits += count
+        if self._commits > MAX_COMMITS:
+            raise TooLarge(f"the jobs name more than {MAX_COMMITS} commits; submit them as several campaigns")
 
     def _repo_audit(self, asked: dict[str, Any]) -> RepoAuditJob:
         if (request := asked.get("source")) is None:
@@ -288,9 +303,7 @@ class _Preparation:
             if not uploads.has_source(project, request.archive):
                 raise _fault("source.archive", "this project has no such archive; upload it, and give that digest")
             return _Source(Tree(archive=request.archive), json.dumps({"archive": request.archive}))
-        self._commits += 1
-        if self._commits > MAX_COMMITS:
-            raise TooLarge(f"the jobs name more than {MAX_COMMITS} commits; submit them as several campaigns")
+        self._count_commits(1)
         with within("source.git"):
             archive, url, commit = uploads.add_commit(project, request.git or "", request.revision or "HEAD")
         return _Source(Tree(archive=archive), json.dumps({"git": url, "commit": commit}))
@@ -304,7 +317,7 @@ class _Preparation:
                     raise InputError(f"it is larger than {MAX_BYTES >> 20} MiB; move bulk into data files")
                 written = parse_document(written.removeprefix("\ufeff"), language, form)
             contract = contract_of(written, form)
-            refuse(form, _excesses(contract.budget, self._intake.settings))
+            refuse(form, excesses(contract.budget, self._intake.settings))
             check(contract, root, folder)
         return _Checked(contract, Demands.of(contract))
 
@@ -345,7 +358,7 @@ class _Preparation:
         try:
             with within("bundle"):
                 bundle = self._intake.uploads.bundle(self._project, digest)
-                refuse("bundle", _excesses(bundle.search.contract.budget, self._intake.settings))
+                refuse("bundle", excesses(bundle.search.contract.budget, self._intake.settings))
         except NotFound as error:
             raise _fault("bundle", str(error)) from None
         if len(bundle.observations) > MAX_OBSERVATIONS:
@@ -378,7 +391,7 @@ class _Preparation:
         return self._digests[id(value)][1]
 
 
-def _excesses(budget: Budget, settings: Settings) -> Iterator[Problem]:
+def excesses(budget: Budget, settings: Settings) -> Iterator[Problem]:
     for name in ("call_seconds", "load_seconds", "repeats", "reduction"):
         if getattr(budget, name) > (most := getattr(settings, f"max_{name}")):
             fix = f"lower it, or ask the administrator to raise REPROOF_MAX_{name.upper()}"

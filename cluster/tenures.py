@@ -5,7 +5,7 @@ import threading
 import time
 from dataclasses import replace
 
-from reproof.cluster.ledger import Cost, JobStatus, Lease, Ledger, Memo
+from reproof.cluster.ledger import Cost, Job, JobStatus, Lease, Ledger, Memo
 from reproof.cluster.ledger.limits import MAX_CHECKPOINT_BYTES
 from reproof.core.progress import Progress
 
@@ -33,7 +33,7 @@ class Exhausted(Interruption):
 
 class Tenure:
     def __init__(self, ledger: Ledger, lease: Lease) -> None:
-        self._ledger = ledger
+        self.ledger = ledger
         self.lease = lease
         self.held = lease.held
         self.usage = lease.usage
@@ -59,20 +59,20 @@ class Tenure:
 
     def earlier(self) -> list[JobStatus]:
         """How the jobs ended that this one waited for, in the order of its `after`."""
-        return self._ledger.chosen_jobs(self.lease.project, self.lease.campaign, self.lease.job.after)
+        return self.ledger.chosen_jobs(self.lease.project, self.lease.campaign, self.lease.job.after)
 
     def submitter(self) -> str | None:
-        return self._ledger.campaign(self.lease.project, self.lease.campaign).submitter
+        return self.ledger.campaign(self.lease.project, self.lease.campaign).submitter
 
     def recall(self, memo: str) -> Memo | None:
-        return self._ledger.recall(self.lease.project, memo)
+        return self.ledger.recall(self.lease.project, memo)
 
     def afford(self, needs: Cost, wanted: Cost | None = None) -> None:
         """Hold at least `needs`, and `wanted` if the cap allows. Raises Exhausted. Without a cap this costs nothing."""
         worst = self.lease.job.worst
         needs = needs.at_most(worst)
         if not self.held.covers(needs):
-            self.held = self._ledger.draw(self.lease, (wanted or needs).at_most(worst))
+            self.held = self.ledger.draw(self.lease, (wanted or needs).at_most(worst))
         if not self.held.covers(needs):
             raise Exhausted(needs)
 
@@ -83,16 +83,30 @@ class Tenure:
             progress, due = self.progress, time.monotonic() > self._published_at + PUBLISH_SECONDS
             if due and self._published not in (None, progress) and progress.stage != "start":
                 shown = {"stage": progress.stage, "evaluations": progress.evaluations, "budget": progress.budget}
-                self._ledger.checkpoint(self.lease, None, Cost(), json.dumps(shown))
+                self.ledger.checkpoint(self.lease, None, Cost(), json.dumps(shown))
                 self._published, self._published_at = progress, time.monotonic()
 
     def save(self, data: bytes, usage: Cost) -> None:
         """A state that is too large is left out. The work since the last one would be repeated, and not charged."""
         self.usage = usage
-        self._ledger.checkpoint(self.lease, data if len(data) <= MAX_CHECKPOINT_BYTES else None, usage)
+        self.ledger.checkpoint(self.lease, data if len(data) <= MAX_CHECKPOINT_BYTES else None, usage)
 
     def explain(self, text: str) -> None:
         """Say why the job is about to wait. Nothing is published after this."""
         with self._writing:
             self._published = None
-        self._ledger.note(self.lease, text)
+        self.ledger.note(self.lease, text)
+
+
+class Part(Tenure):
+    """Work that could be a job, done within another's lease. That one has room for its worst case, and pays for it."""
+
+    def __init__(self, whole: Tenure, job: Job) -> None:
+        super().__init__(whole.ledger, replace(whole.lease, job=job, checkpoint=None, usage=Cost(), held=job.worst))
+        self._whole = whole
+
+    def check(self) -> None:
+        self._whole.check()
+
+    def save(self, data: bytes, usage: Cost) -> None:
+        self.usage = usage

@@ -23,29 +23,29 @@ class Uploads:
     """A fetch that is under way when `stopping` is set gives up."""
 
     def __init__(self, ledger: Ledger, store: Store, settings: Settings, stopping: threading.Event) -> None:
-        self._ledger, self._store, self._settings, self._stopping = ledger, store, settings, stopping
+        self._ledger, self._store, self.settings, self.stopping = ledger, store, settings, stopping
 
     def add_archive(self, project: str, archive: Path, *, skip_links: bool = False) -> tuple[str, Contents]:
         with scratch_folder() as scratch:
-            contents = archives.normalise(archive, scratch / "source", self._settings, skip_links=skip_links)
+            contents = archives.normalise(archive, scratch / "source", self.settings, skip_links=skip_links)
             return self._keep_source(project, scratch / "source"), contents
 
     def add_texts(self, project: str, files: Mapping[str, str]) -> str:
         with scratch_folder() as scratch:
-            archives.pack_texts(files, scratch / "source", self._settings)
+            archives.pack_texts(files, scratch / "source", self.settings)
             return self._keep_source(project, scratch / "source")
 
     def add_commit(self, project: str, url: str, revision: str) -> tuple[str, str, str]:
         """The archive's digest, the URL without its login, and the full commit."""
         with scratch_folder() as scratch:
-            public, commit, archive = export_commit(url, revision, scratch, self._settings, self._stopping)
+            public, commit, archive = export_commit(url, revision, scratch, self.settings, self.stopping)
             return self.add_archive(project, archive, skip_links=True)[0], public, commit
 
     def has_source(self, project: str, digest: str) -> bool:
         return self._ledger.owns(project, as_source(digest))
 
     def add_bundle(self, project: str, file: Path, expected: str | None) -> tuple[str, Contents]:
-        contents = archives.measure_zip(file, self._settings)
+        contents = archives.measure_zip(file, self.settings)
         digest = _read(file, expected).digest
         self._store.put(project, digest, file)
         self._ledger.own(project, [digest])

@@ -22,7 +22,7 @@ _OTHER_FORMATS = {
     r"^# platform: \w+-\w+$": ("a conda package list", "write it with `conda list --explicit --sha256`"),
 }
 # These keys stand before the first table. Poetry has a `lock-version` too, but within one.
-_UV_LOCK = re.compile(r"(?m)\A(?:(?!\[).*\n)*?version = \d+\s*$")
+_UV_LOCK = re.compile(r"(?m)\A(?:(?!\[).*\n)*?version[ \t]*=[ \t]*\d+[ \t]*(?:#.*)?$")
 _PYLOCK = re.compile(r"\A(?:(?!\[).*\n)*?lock-version\s*=")
 _LOCAL_IN_TOML = re.compile(r"""\b(?:path|editable|directory|registry)\s*=\s*["']([^"':]+)["']""")
 

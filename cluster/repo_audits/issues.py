@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from operator import methodcaller
 from typing import Any
 
 from reproof.audit.repos.candidates import candidate
 from reproof.audit.repos.evaluation import PROJECT
-from reproof.cluster.reviews.forges import github
+from reproof.cluster.reviews.requests import UsersForge
 from reproof.core.errors import InputError, StageError
 
 
@@ -18,15 +19,13 @@ def project_of(text: str) -> str:
 
 def collect(project: str, most: int) -> Iterator[dict[str, Any]]:
     """From its newest `most` issues and pull requests, open or closed. The commit is that of its default branch."""
-    service = github(project)
+    github = UsersForge("github", project)
     try:
-        commit = service.get(f"{service.api}/repos/{project}/commits?per_page=1")[0]["sha"]
-        url: str | None = f"{service.api}/repos/{project}/issues?state=all&per_page=100"
-        while url and most > 0:
-            reply = service.reply(url)
-            yield from filter(None, (candidate(project, commit, issue) for issue in reply.json()[:most]))
-            url, most = reply.links.get("next", {}).get("url"), most - max(len(reply.json()), 1)
-            if url and not url.startswith(f"{service.api}/"):
-                raise ValueError("the token would go to another host")
+        commit = github.ask(methodcaller("page", f"repos/{project}/commits?per_page=1"))[0][0]["sha"]
+        path = f"repos/{project}/issues?state=all&per_page=100"
+        while path and most > 0:
+            issues, path = github.ask(methodcaller("page", path))
+            yield from filter(None, (candidate(project, commit, issue) for issue in issues[:most]))
+            most -= max(len(issues), 1)
     except (LookupError, TypeError, ValueError):
-        raise StageError("fetch", f"{service.origin} did not answer as GitHub does") from None
+        raise StageError("fetch", f"{github.forge.base} does not answer as GitHub does") from None

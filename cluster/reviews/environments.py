@@ -84,8 +84,9 @@ def series(lock: Lock) -> str:
 
 
 class Resolver:
-    def __init__(self, images: Images, blobs: Blobs) -> None:
-        self._images, self._blobs = images, blobs
+    def __init__(self, images: Images, blobs: Blobs, root: Path | None = None) -> None:
+        """With `root`, no file may name a path outside it."""
+        self._images, self._blobs, self._root = images, blobs, root
 
     def _resolve(self, folder: Path, text: str | None, **fields: Any) -> Lock:
         with ExitStack() as stack:
@@ -97,7 +98,7 @@ class Resolver:
                 file.write(text + "\n")
                 file.flush()
                 fields["lock"] = Path(file.name).name
-            return self._images.resolve(validate(EnvironmentSpec, fields, "the environment"), folder)
+            return self._images.resolve(validate(EnvironmentSpec, fields, "the environment"), folder, root=self._root)
 
     def declared(self, side: Declared, python: str) -> Resolved:
         declaration = side.declaration
@@ -143,7 +144,7 @@ class Resolver:
                 # An index's package of that name may be a stranger's.
                 raise InputError(f"--upgrade: {package.name} comes from no index; give it as NAME @ URL")
         by_conda = {str(canonicalize_name(package.name)): package for package in lock.conda if package.name != "python"}
-        with scratch_folder() as scratch:
+        with scratch_folder(self._root) as scratch:
 
             def resolve(lines: Iterable[str], conda: Iterable[str]) -> Lock:
                 text, python = (
@@ -195,7 +196,7 @@ class Resolver:
             return lock
         versions = {each.name: each.version for each in lock.packages} | {p.name: p.version for p in lock.conda}
         pins = parsed(f"{name}=={version}" for name, version in versions.items() if version)
-        with scratch_folder() as scratch:
+        with scratch_folder(self._root) as scratch:
             (scratch / "pins.txt").write_text("\n".join(map(str, pins)), encoding="utf-8")
             folders = [line for line in side.declaration.sources if "--no-index" not in line]
             text = "\n".join([*_sources(lock), *folders, "-c pins.txt", *lacking])

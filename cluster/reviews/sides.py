@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 
 from reproof.cluster.reviews.environments import Declared, Resolved, Resolver, is_tree, pythons, series, with_packages
-from reproof.core.errors import InputError, StageError
+from reproof.core.errors import InputError, Outage, StageError
 from reproof.core.locks import Lock
-from reproof.workflows.reviews.options import Options
+from reproof.workflows.reviews.options import ReviewOptions
 from reproof.workflows.reviews.projects import parsed
 from reproof.workflows.reviews.results import PackageChange
 
@@ -19,13 +19,15 @@ def on_side(side: str) -> Iterator[None]:
     """What is wrong with a commit's files makes the review ineligible, and is no fault of the command line."""
     try:
         yield
+    except Outage:
+        raise
     except (InputError, StageError) as error:
         cause = error.cause if isinstance(error, StageError) else str(error)
         raise StageError("build", f"on the {side} side, {cause}") from None
 
 
 def _with_python(
-    resolver: Resolver, sides: Mapping[str, Declared], options: Options, python: str
+    resolver: Resolver, sides: Mapping[str, Declared], options: ReviewOptions, python: str
 ) -> dict[str, Resolved]:
     found = {}
     for side, declared in sides.items():
@@ -42,7 +44,7 @@ def _with_python(
     return found
 
 
-def declared_locks(resolver: Resolver, sides: Mapping[str, Declared], options: Options) -> dict[str, Resolved]:
+def declared_locks(resolver: Resolver, sides: Mapping[str, Declared], options: ReviewOptions) -> dict[str, Resolved]:
     """Where no Python is named, the first for which nothing must be compiled, or else the one with the least."""
     results, errors = [], []
     with on_side("new"):
@@ -50,6 +52,8 @@ def declared_locks(resolver: Resolver, sides: Mapping[str, Declared], options: O
     for python in candidates:
         try:
             found = _with_python(resolver, sides, options, python)
+        except Outage:
+            raise
         except StageError as error:
             errors.append(error)
             continue

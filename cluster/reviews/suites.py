@@ -1,17 +1,21 @@
 """Runs of a project's suite, each in a private copy of its source, and the controls that they need."""
 
 import json
+import math
+import os
 import shutil
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-from reproof.actors.commands import Command
+from reproof.actors.commands import Command, Running
 from reproof.actors.environments import THREAD_VARIABLES
-from reproof.actors.tenants import Tenant
-from reproof.cluster.sites import cores
+from reproof.actors.images import Image, Images
+from reproof.actors.runs.harvests import PIECE_BYTES, Harvest
+from reproof.cluster.reviews.means import Means
 from reproof.core.locks import Lock
 from reproof.core.scratch import scratch_folder
 from reproof.workflows.reviews import recorder
@@ -23,13 +27,15 @@ from reproof.workflows.reviews.suites import compare
 _VARIABLES = {"LANG": "C.UTF-8", "TZ": "UTC", "MPLBACKEND": "Agg", **dict.fromkeys(THREAD_VARIABLES, "1")}
 # Of the tests that showed a finding, on each side. Arbitrary.
 REPEATS = 3
+_RECORDS = "records"
 Run = tuple[Lock, int]
 """With its hash seed."""
 
 
 @dataclass(frozen=True)
 class Suite:
-    tenant: Tenant
+    means: Means
+    images: Images
     top: Path
     folder: str
     """The project's, within `top`."""
@@ -39,53 +45,73 @@ class Suite:
     seconds: float
 
     def run(self, runs: Sequence[Run], tests: Collection[str] | None = None) -> list[Recording]:
-        """As many at once as there are cores."""
-        return [r for at in range(0, len(runs), cores()) for r in self._together(runs[at : at + cores()], tests)]
+        step = self.means.at_once
+        return [r for at in range(0, len(runs), step) for r in self._together(runs[at : at + step], tests)]
 
     def _together(self, runs: Sequence[Run], tests: Collection[str] | None) -> list[Recording]:
+        images = [self.images.build(lock) for lock, _ in runs]
+        seconds = min(self.seconds, self.means.seconds_left() / len(runs))
+        limit = f"the suite took more than {seconds:g} seconds; raise --seconds, or narrow it with --pytest"
+        if seconds < self.seconds:
+            limit = "the suite used up the review's budget; raise its `cpu_seconds`, or narrow it with --pytest"
         with ExitStack() as stack:
-            waits = [self._start(lock, seed, tests, stack) for lock, seed in runs]
-            return [wait() for wait in waits]
+            started = [self._start(image, run[1], tests, stack) for image, run in zip(images, runs, strict=True)]
+            began, taken = time.monotonic(), dict[int, float]()
+            try:
+                while len(taken) < len(started) and time.monotonic() < began + seconds:
+                    self.means.check()
+                    for at, (running, _) in enumerate(started):
+                        if at not in taken and running.wait(0.05) is not None:
+                            taken[at] = time.monotonic() - began
+            finally:
+                for at in range(len(started)):
+                    self.means.charge(taken.get(at, time.monotonic() - began))
+            return [_recording(*each, None if at in taken else limit) for at, each in enumerate(started)]
 
-    def _start(self, lock: Lock, seed: int, tests: Collection[str] | None, stack: ExitStack) -> Callable[[], Recording]:
-        image = self.tenant.images().build(lock)
+    def _start(
+        self, image: Image, seed: int, tests: Collection[str] | None, stack: ExitStack
+    ) -> tuple[Running, Command]:
         made = stack.enter_context(scratch_folder())
-        log, root = Path(made, "log"), made / "run"
+        log, root = made / "log", made / "run"
         shutil.copytree(self.top, root / "source", symlinks=True)
         (root / "home").mkdir()
-        (records := root / "records").touch()
-        order = {"output": str(records), "project": self.project, "arguments": list(self.arguments)}
+        (root / _RECORDS).touch()
+        # A container has paths of its own, so these are relative to where the command starts.
+        back = Path(os.path.relpath(root, folder := root / "source" / self.folder))
+        order = {"output": str(back / _RECORDS), "project": self.project, "arguments": list(self.arguments)}
         (root / "order.json").write_text(json.dumps(order | {"tests": None if tests is None else sorted(tests)}))
-        script = shutil.copy(recorder.__file__, root)
+        script = Path(shutil.copy(recorder.__file__, root)).name
         command = Command(
-            arguments=["python", "-s", str(script), str(root / "order.json")],
+            arguments=["python", "-s", str(back / script), str(back / "order.json")],
             root=root,
-            folder=root / "source" / self.folder,
+            folder=folder,
             variables=_VARIABLES | {"PYTHONHASHSEED": str(seed)},
             stdout=log,
             stderr=log,
+            memory=self.means.memory,
         )
-        holder = stack.enter_context(closing(self.tenant.holder(image)))
-        running, deadline = stack.enter_context(closing(holder.launch(command))), time.monotonic() + self.seconds
+        holder = stack.enter_context(closing(self.means.tenant.holder(image)))
+        return stack.enter_context(closing(holder.launch(command))), command
 
-        def wait() -> Recording:
-            late = running.wait(max(0, deadline - time.monotonic())) is None
-            running.fetch([records])
-            limit = f"the suite took more than {self.seconds:g} seconds; raise --seconds, or narrow it with --pytest"
-            with log.open("rb") as file:
-                file.seek(max(0, log.stat().st_size - 4000))
-                printed = file.read().decode(errors="replace").replace(f"{root}/source/", "").splitlines()
-            errors = [line.removeprefix("E ") for line in printed if line.startswith("E ") or "rror" in line]
-            last = next(reversed(errors or list(filter(None, printed))), "it printed nothing").strip()[:500]
-            return read_recording(records, last, limit if late else running.stopped_because)
 
-        return wait
+def _recording(running: Running, command: Command, limit: str | None) -> Recording:
+    running.fetch([command.root / _RECORDS])
+    # The suite may have put a link or a pipe in the file's place.
+    pieces = Harvest(command.root, [_RECORDS], math.inf).pieces()
+    records = b"".join(piece.data for piece in islice(pieces, 2 * recorder.BYTES_WRITTEN // PIECE_BYTES))
+    with command.stdout.open("rb") as file:
+        file.seek(max(0, command.stdout.stat().st_size - 4000))
+        printed = file.read(4000).decode(errors="replace").replace(f"{command.root}/source/", "").splitlines()
+    errors = [line.removeprefix("E ") for line in printed if line.startswith("E ") or "rror" in line]
+    last = next(reversed(errors or list(filter(None, printed))), "it printed nothing").strip()[:500]
+    return read_recording(records, last, limit or running.stopped_because)
 
 
 def examine(
-    suite: Suite, old: Lock, new: Lock, names: Sequence[str], builds: int, announce: Callable[[str], None]
+    suite: Suite, old: Lock, new: Lock, names: Sequence[str], builds: int
 ) -> tuple[list[Finding], SuiteSummary, Recording]:
     """The findings with their blame, what was covered, and the old side's recording. `names` are the changes."""
+    announce = suite.means.announce
     announce("running the suite on both sides")
     before, after = suite.run([(old, 0), (new, 0)])
     announce("running the suite on the old side again, as a control")

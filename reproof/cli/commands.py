@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from reproof.cli import artifact, assistant, audit, campaigns, corpus, discover, node, plans, results, upkeep
+from reproof.cli import artifact, assistant, audit, campaigns, connections, corpus, discover, node, plans, results, upkeep
 from reproof.cli.compare import compare
 from reproof.cli.doctor import doctor
 from reproof.cli.investigate import investigate, share, verify
@@ -128,6 +128,7 @@ app.command()(share)
 app.command()(compare)
 app.command()(reproduce)
 app.command()(review)
+app.add_typer(connections.app, name="connections")
 app.add_typer(results.app, name="results")
 app.add_typer(corpus.app, name="corpus")
 app.command()(discover.discover)

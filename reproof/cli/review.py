@@ -1,6 +1,5 @@
 """`reproof review`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,23 @@ import typer
 
 from reproof.cli.options import Json
 from reproof.core.errors import InputError
+
+File = Annotated[str | None, typer.Option(help="The dependency file. By default, it is looked for.")]
+Python = Annotated[str | None, typer.Option(help="Such as 3.12, in place of what the project names.")]
+Suite = Annotated[bool | None, typer.Option(help="Whether to record the tests. By default, if there is no contract.")]
+Pytest = Annotated[str, typer.Option(metavar="ARGUMENTS", help='For pytest, such as "tests/unit -k fit".')]
+Seconds = Annotated[float, typer.Option(help="The limit for each run of the suite.")]
+Budget = Annotated[
+    list[str] | None,
+    typer.Option(metavar="UNIT=N", help="On a server, the most evaluations, cpu_seconds or gpu_seconds of a review."),
+]
+
+
+def amounts(given: list[str] | None) -> dict[str, float] | None:
+    try:
+        return {unit: int(amount) for unit, _, amount in (each.partition("=") for each in given or ())} or None
+    except ValueError:
+        raise InputError("--budget: write a unit and a whole number, as in cpu_seconds=7200") from None
 
 
 def review(
@@ -19,15 +35,14 @@ def review(
     upgrade: Annotated[
         list[str] | None, typer.Option(metavar="PACKAGE", help="Try its newest release, or one such as numpy==2.2.6.")
     ] = None,
-    file: Annotated[str | None, typer.Option(help="The dependency file. By default, it is looked for.")] = None,
-    python: Annotated[str | None, typer.Option(help="Such as 3.12, in place of what the project names.")] = None,
-    suite: Annotated[
-        bool | None, typer.Option(help="Whether to record the tests. By default, if there is no contract.")
-    ] = None,
-    pytest: Annotated[str, typer.Option(metavar="ARGUMENTS", help='For pytest, such as "tests/unit -k fit".')] = "",
-    seconds: Annotated[float, typer.Option(help="The limit for each run of the suite.")] = 1800,
+    file: File = None,
+    python: Python = None,
+    suite: Suite = None,
+    pytest: Pytest = "",
+    seconds: Seconds = 1800,
     drafts: Annotated[int, typer.Option(help="How many of the draft contracts to search.")] = 8,
     builds: Annotated[int, typer.Option(help="The most environments to build for each blame.")] = 12,
+    budget: Budget = None,
     approve: Annotated[str | None, typer.Option(metavar="COMMIT", help="Run this commit of a fork's request.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A folder for Markdown, JSON, JUnit, SARIF and the drafts.")
@@ -38,12 +53,10 @@ def review(
 
     Exits 0 if none is found, 1 for a change or a break, 2 for a wrong option, 3 if it could not run or finish.
     """
-    if os.environ.get("REPROOF_URL"):
-        raise InputError("a review runs on this machine, and not on a server; unset REPROOF_URL")
+    from reproof.api.places import open_session
     from reproof.cli.terminal import Terminal
-    from reproof.cluster.sessions import Session
 
-    with Terminal(as_json) as terminal, Session(progress=terminal.progress) as session:
+    with Terminal(as_json) as terminal, open_session(None, terminal.progress, terminal.notice) as session:
         result = session.review(
             repository,
             output=output,
@@ -57,6 +70,7 @@ def review(
             seconds=seconds,
             drafts=drafts,
             builds=builds,
+            budget=amounts(budget),
             approve=approve,
         )
         terminal.report(result)

@@ -7,16 +7,18 @@ from collections.abc import Iterator
 from reproof.core.outlines import Block, Facts, Grid, Heading, Item, Paragraph
 from reproof.core.text import printable
 
+_LINKED = re.compile(r"(?<![^\W_])@|@(?=[\w-]+\.)|(?:\\[#!]|&amp;|\bGH-)(?=\d)|(?<!\w)%(?=[\w\"])", re.IGNORECASE)
+
 
 def escaped(text: str) -> str:
-    """Also against what GitHub adds to Markdown: tables, mathematics, emoji, mentions and bare links."""
-    marks = r"[\\`*\[\]#|~$!]|(?<![^\W_])_|_(?![^\W_])|:(?=[^\s\d])|(?<=www)\.|^[-+=]"
+    """Also against what GitHub and GitLab add: tables, mathematics, emoji, mentions, links and quick actions."""
+    marks = r"[\\`*\[\]#|~$!]|(?<![^\W_])_|_(?![^\W_])|:(?=[^\s\d])|(?<=www)\.|^[-+=/]"
     escaped = re.sub(
         marks, r"\\\g<0>", html.escape(printable(" ".join(text.split())), quote=False), flags=re.IGNORECASE
     )
     escaped = re.sub(r"^(\d+)([.)] )", r"\1\\\2", escaped)
-    # An escape does not keep GitHub from linking an address or a mention, but a character of no width does.
-    return re.sub(r"(?<![^\W_])@|@(?=[\w-]+\.)", "@&#8203;", escaped)
+    # An escape does not keep an address, a mention or a reference from being linked, but a character of no width does.
+    return re.sub(_LINKED, r"\g<0>&#8203;", escaped)
 
 
 def _item(item: Item) -> str:

@@ -10,6 +10,8 @@ EVERYONE, SUBMITTERS, APPROVERS = set(Role), {Role.SUBMITTER, Role.ADMIN}, {Role
 ALLOWED = {
     "(get|post|delete) /v1/tokens.*|post /v1/projects(/{name}/top-up)?": set(),
     r"\w+ /v1/projects/{name}/tokens.*|patch .*|put /v1/review-policy": {Role.ADMIN},
+    "post /v1/connections|delete /v1/connections/{name}": {Role.ADMIN},
+    "post /v1/connections/.*/review": SUBMITTERS,
     "post /v1/approvals.*": APPROVERS,
     "post /v1/(campaigns|sources|evidence|audits).*": SUBMITTERS,
     "post /v1/results/{digest}/reviews": SUBMITTERS | APPROVERS,
@@ -28,7 +30,7 @@ def routes(api):
 
 def call(client, method, path, name, id="none", **params):
     return client.request(
-        method, path.format(name=name, id=id, digest="0" * 64, file="0" * 64), params=params, content=b"{}"
+        method, path.format(name=name, id=id, number=1, digest="0" * 64, file="0" * 64), params=params, content=b"{}"
     )
 
 

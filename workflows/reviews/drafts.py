@@ -1,6 +1,7 @@
 """Draft contracts from recorded calls. The calls are the examples, and the domain is inferred around them."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -35,7 +36,8 @@ class Draft:
 
     @property
     def file(self) -> str:
-        return self.function.replace(":", ".")[-200:] + SUFFIX
+        # The name comes from the code under test, and must not lead to another folder.
+        return re.sub(r"[^\w-]", ".", self.function).encode()[-200:].decode(errors="ignore") + SUFFIX
 
     def text(self, locks: Mapping[str, Lock], built: bool) -> str:
         """A contract for the project's top folder."""

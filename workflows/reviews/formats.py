@@ -23,29 +23,36 @@ FORMATS: dict[str, Callable[[Path], Declaration]] = {
     "pyproject.toml": python_files.pyproject,
     "setup.py": python_files.pyproject,
 }
+# On Windows and macOS, tools find `Requirements.txt` too.
+_BY_LOWER_CASE = {name.lower(): name for name in FORMATS}
 _OTHER_NAMES = {"pylock.*.toml": "pylock.toml", "*conda-lock.y*ml": "conda-lock.yml", "*.y*ml": "environment.yml"}
 _WISHES = ("environment.yml", "environment.yaml", "pyproject.toml", "setup.py")
 
 
 def choose(folder: Path, changed: Collection[str]) -> str | None:
     """A file that was changed wins. But one of wishes never wins over a lock, which is what gets installed."""
-    present = [name for name in FORMATS if (folder / name).is_file()]
+    files = sorted(path.name for path in folder.glob("*") if path.is_file())
+    present = [name for known in FORMATS for name in reversed(files) if name.lower() == known.lower()]
     if "pyproject.toml" in present and "setup.py" in present:
         present.remove("setup.py")
-    preferred = [name for name in present if name in changed and name not in _WISHES]
+    preferred = [name for name in present if name in changed and name.lower() not in _WISHES]
     return next(iter(preferred or present), None)
 
 
 def looks_like_one(path: str) -> bool:
     name = path.rpartition("/")[2]
-    return name in FORMATS or any(fnmatchcase(path, f"*{word}*.txt") for word in ("requirements", "constraints"))
+    return name.lower() in _BY_LOWER_CASE or any(
+        fnmatchcase(path.lower(), f"*{word}*.txt") for word in ("requirements", "constraints")
+    )
 
 
-def read(path: Path) -> Declaration:
-    """A file of an unknown name is taken for a requirements file. Raises InputError."""
-    known = next((name for pattern, name in _OTHER_NAMES.items() if fnmatchcase(path.name, pattern)), "")
+def read(path: Path, root: Path | None = None) -> Declaration:
+    """A file of an unknown name is taken for a requirements file. None outside `root` is read. Raises InputError."""
+    name = path.name.lower()
+    known = next((known for pattern, known in _OTHER_NAMES.items() if fnmatchcase(name, pattern)), "")
+    reader = FORMATS.get(_BY_LOWER_CASE.get(name, known), python_files.requirements)
     try:
-        return FORMATS.get(path.name, FORMATS.get(known, python_files.requirements))(path)
+        return python_files.requirements(path, root) if reader is python_files.requirements else reader(path)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         cause = f"it has no {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
         raise InputError(f"{path.name} cannot be read ({cause}); write it again with the tool that made it") from None

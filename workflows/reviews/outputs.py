@@ -40,13 +40,13 @@ def as_text(review: Review) -> str:
     return "\n".join(printable(line, one_line=True) for line in lines)
 
 
-def as_markdown(review: Review) -> str:
+def as_markdown(review: Review, most: int = MAX_COMMENT) -> str:
     """It fits a comment. What is left out for that is left out in whole blocks, from the end."""
     ending = "The rest is too long for a comment, and is in the JSON.\n"
     text = ""
     for block in (Heading(1, title(review)), *outline(review)):
         part = "\n".join(markdown.lines(block)) + "\n\n"
-        if len((text + part + ending).encode()) > MAX_COMMENT:
+        if len((text + part + ending).encode()) > most:
             return text + ending
         text += part
     return text.removesuffix("\n")
@@ -100,8 +100,18 @@ def as_sarif(review: Review) -> str:
 
 OUTPUTS: dict[str, Callable[[Review], str]] = {
     JSON: lambda review: review.to_json() + "\n",
+    "review.txt": lambda review: as_text(review) + "\n",
     "review.md": as_markdown,
     "review.html": lambda review: as_page(title(review), [Heading(1, title(review)), *outline(review)]),
     "junit.xml": as_junit,
     "review.sarif": as_sarif,
 }
+FORMATS = {
+    "json": (JSON, "application/json"),
+    "text": ("review.txt", "text/plain"),
+    "md": ("review.md", "text/markdown"),
+    "html": ("review.html", "text/html"),
+    "junit": ("junit.xml", "application/xml"),
+    "sarif": ("review.sarif", "application/sarif+json"),
+}
+"""Each with its file and its media type."""

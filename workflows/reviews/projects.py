@@ -24,7 +24,7 @@ _TEST_NAMES = (("test", "tests", "testing"), ("dev",))
 
 
 def text_of(path: Path) -> str:
-    return read_text(path, MAX_FILE_BYTES)
+    return read_text(path, MAX_FILE_BYTES).replace("\r", "\n")
 
 
 def document_of(path: Path, language: str) -> Any:

@@ -3,6 +3,7 @@
 Poetry and Pipenv offer no library for their locks, so those become requirements files.
 """
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -25,21 +26,22 @@ def pinned(requirements: Iterable[Requirement]) -> frozenset[str]:
     return frozenset(names_of(filter(is_pinned, requirements)))
 
 
-def _included(path: Path, seen: set[Path], constraint: bool = False) -> Iterator[tuple[str, bool]]:
+def _included(path: Path, root: Path | None, seen: set[Path], constraint: bool = False) -> Iterator[tuple[str, bool]]:
     """Each line, and whether it is a constraint. What is wrong with an include is left for the resolver to say."""
     seen.add(path.resolve())
     for line in text_of(path).splitlines():
         if include := re.match(r"\s*(?:-([rc])|--(r)equirement|--(c)onstraint)[=\s]*(\S+)", line):
-            if (other := path.parent / include[4]).is_file() and other.resolve() not in seen:
-                yield from _included(other, seen, constraint or "c" in include.groups()[:3])
+            other = Path(os.path.realpath(path.parent / include[4]))
+            if other.is_relative_to(root or "/") and other.is_file() and other not in seen:
+                yield from _included(other, root, seen, constraint or "c" in include.groups()[:3])
         elif link := re.match(r"\s*(?:-f|--find-links)[=\s]*(?!https?:|file:)([^\s=#][^#]*)", line):
             yield f"--find-links {(path.parent / link[1].strip().strip(chr(34))).resolve().as_uri()}", constraint
         else:
             yield line, constraint
 
 
-def requirements(path: Path) -> Declaration:
-    lines = list(_included(path, set()))
+def requirements(path: Path, root: Path | None = None) -> Declaration:
+    lines = list(_included(path, root, set()))
     # A file that pip-compile or uv wrote lists every package, and says by whose wish each is there.
     compiled = any(re.search(r"#\s+via\b", line) for line, _ in lines)
     direct, latest = set[str](), set[str]()
@@ -66,8 +68,10 @@ def pyproject(path: Path) -> Declaration:
 
 def toml_lock(path: Path) -> Declaration:
     """uv.lock or pylock.toml."""
-    found = re.search(r"""(?m)^requires-python\s*=\s*["'](.*)["']""", text_of(path).partition("[[")[0])
-    return Declaration(as_it_is=True, pythons=specifier(found[1] if found else ""))
+    lock = document_of(path, "toml")
+    if not (isinstance(lock.get("version"), int) or "lock-version" in lock):
+        raise ValueError("it names no version of its format")
+    return Declaration(as_it_is=True, pythons=specifier(lock.get("requires-python", "")))
 
 
 def _line(requirement: str, marker: str | None, hashes: Iterable[str] = ()) -> str:

@@ -229,7 +229,7 @@ class Recorder:
     def __init__(self, order: Dict[str, Any], installed: Dict[str, str]) -> None:
         self._folder, self._installed, self._only = os.getcwd() + os.sep, installed, order["tests"]
         self._file = open(order["output"], "w", encoding="ascii")  # noqa: SIM115
-        self._describer = Describer(os.path.dirname(order["output"]))
+        self._describer = Describer(os.path.dirname(os.path.abspath(order["output"])))
         self._watched: List[Watched] = []
         self._seen: Set[Any] = set()
         self._used: List[Watched] = []

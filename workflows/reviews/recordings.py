@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from json import loads
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pydantic import TypeAdapter
@@ -64,13 +63,11 @@ class Recording:
     """Why it is not the whole suite."""
 
 
-def read_recording(path: Path, log: str, stopped: str | None) -> Recording:
+def read_recording(records: bytes, log: str, stopped: str | None) -> Recording:
     """`log` is the end of what was printed, and `stopped` the limit for which the run was ended."""
     recording, numbers, running = Recording(), Counter[tuple[str, str]](), None
     end: tuple[int, bool] | None = None
-    with path.open("rb") as file:
-        lines = file.read(2 * BYTES_WRITTEN).splitlines()
-    for line in lines:
+    for line in records.splitlines():
         try:
             record = _RECORD.validate_python(loads(line))
         except (ValueError, RecursionError):

@@ -97,6 +97,15 @@ def test_a_review_that_is_not_eligible_says_why(session, pins, tmp_path):
     assert broken.reason.startswith("on the new side") and "part>=2" in broken.reason
 
 
+def test_a_base_that_has_moved_on_and_an_edit_that_is_not_committed_are_pointed_out(session, pins, tmp_path):
+    start = commit(tmp_path, CODE | pins("gauge==1.0", "part==1.0"))
+    commit(tmp_path, {"notes.txt": ""})
+    git(tmp_path, "checkout", "-q", "--detach", start)
+    commit(tmp_path, {"lib.py": ""})
+    moved_on, edited = session.review(write(tmp_path, pins("gauge==2.0")), base="main").notes
+    assert f"--base {start[:12]}" in moved_on and edited.startswith("requirements.txt has changes that are not")
+
+
 def test_open_versions_are_those_of_the_commits_day(session, tmp_path):
     for day in ("2023-01-10", "2025-01-10"):
         commit(tmp_path, {".python-version": "3.11", "requirements.txt": "python-dateutil\n"}, day)

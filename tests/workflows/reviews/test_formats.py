@@ -183,3 +183,17 @@ def test_changes_name_builds_interpreters_and_versions_of_any_form():
         ("jpeg", "9e", "downgraded", False),
         ("libblas", "3.9 openblas", "replaced", False),
     ]
+
+
+def test_a_name_in_another_case_and_any_line_end_are_read_alike(tmp_path):
+    assert formats.choose(write(tmp_path, {"Requirements.TXT": "a==1"}), ()) == "Requirements.TXT"
+    assert read(tmp_path, "Poetry.LOCK", POETRY.replace("\n", "\r").encode()) == read(tmp_path, "poetry.lock", POETRY)
+    assert "3.10" not in read(tmp_path, "uv.lock", b'version = 1\rrequires-python = ">=3.11"\r').pythons
+    with pytest.raises(InputError, match="no version of its format"):
+        read(tmp_path, "uv.lock", 'version = "1"')
+
+
+def test_an_include_outside_the_root_is_not_read(tmp_path):
+    write(tmp_path, {"outside.txt": "secret==1", "repo/requirements.txt": "-r ../outside.txt"})
+    assert formats.read(tmp_path / "repo/requirements.txt").direct == {"secret"}
+    assert not formats.read(tmp_path / "repo/requirements.txt", tmp_path / "repo").direct

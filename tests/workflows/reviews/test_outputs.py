@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from reproof.workflows.reviews.drafts import Draft
 from reproof.workflows.reviews.outputs import MAX_COMMENT, OUTPUTS, as_junit, as_markdown, as_sarif, as_text
 from reproof.workflows.reviews.results import Finding, PackageChange, Review, Searched, Side, SuiteSummary
 from reproof.workflows.reviews.verdicts import conclude
@@ -63,3 +64,9 @@ def test_every_output_agrees_on_the_verdict(result, verdict, status, counts):
     [run] = json.loads(as_sarif(result))["runs"]
     assert run["invocations"][0]["executionSuccessful"] == (status != 3)
     assert any(each["level"] == "error" for each in run["results"]) == (status == 1)
+
+
+def test_a_drafts_file_stays_in_its_folder_whatever_the_suite_calls_the_function():
+    for name in ("../../up:f", "/top:f", "\N{CJK UNIFIED IDEOGRAPH-4E00}" * 300):
+        file = Draft(name, None, {}, {}, [], 0).file
+        assert "/" not in file and len(file.encode()) < 256

@@ -92,7 +92,7 @@ def record(folder, side="old", seed=0):
     (path := folder.parent / "order.json").write_text(json.dumps(order))
     variables = {"SIDE": side, "PYTHONHASHSEED": str(seed), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     done = subprocess.run([sys.executable, recorder.__file__, path], cwd=folder, env=variables, capture_output=True)
-    return read_recording(records, done.stderr.decode()[-200:], None)
+    return read_recording(records.read_bytes(), done.stderr.decode()[-200:], None)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,1 @@
+"""Repositories on GitHub and GitLab whose requests a server reviews."""
