@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from reproof.cli import artifact, assistant, audit, campaigns, connections, corpus, discover, node, plans, results, upkeep
+from reproof.cli import (
+    artifact,
+    assistant,
+    audit,
+    campaigns,
+    connections,
+    corpus,
+    discover,
+    node,
+    plans,
+    results,
+    upkeep,
+)
 from reproof.cli.compare import compare
 from reproof.cli.doctor import doctor
 from reproof.cli.investigate import investigate, share, verify
