@@ -5,8 +5,6 @@ import stat
 from collections.abc import Collection
 from pathlib import Path
 
-from reproof.core.scratch import remove as remove
-
 # Far below the depth at which a recursive walk fails.
 _DEEPEST = 100
 

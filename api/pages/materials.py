@@ -14,7 +14,7 @@ from reproof.api.pages.examples import Example
 from reproof.api.pages.forms import Field, Form
 from reproof.cluster.faults import Fault, Invalid, within
 from reproof.cluster.jobs import Tree
-from reproof.cluster.uploads import scratch_folder
+from reproof.core.scratch import scratch_folder
 
 _ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".xz", ".bz2")
 _DOCUMENTS = (".toml", ".yaml", ".yml", ".json")

@@ -17,9 +17,9 @@ from reproof.audit.runs.options import Options
 from reproof.audit.runs.results import RunAudit
 from reproof.cluster.audits import audit_apart
 from reproof.cluster.corpus import NoSandbox
-from reproof.cluster.uploads import scratch_folder
 from reproof.core.documents import parse_document, validate
 from reproof.core.errors import InputError
+from reproof.core.scratch import scratch_folder
 from reproof.core.text import printable
 
 router = APIRouter(prefix="/v1/audits", tags=["audits"])

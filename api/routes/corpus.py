@@ -1,7 +1,6 @@
 """Questions to a project's corpus, and its tables."""
 
 import logging
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Annotated, TypeVar
@@ -17,6 +16,7 @@ from reproof.api.problems import Refused
 from reproof.cluster.corpus import NoSandbox, project_corpus
 from reproof.cluster.ledger import NotFound
 from reproof.core.blobs import chunks
+from reproof.core.scratch import scratch_folder
 from reproof.papers.corpus.answers import Answer
 from reproof.papers.corpus.exports import FILES
 from reproof.papers.corpus.manifests import Coverage
@@ -73,8 +73,8 @@ async def download_table(
         raise NotFound(f"the corpus has no file {name[:100]!r}; ask for one of {', '.join(FILES)}")
 
     def written(corpus: Corpus) -> IO[bytes]:
-        with tempfile.TemporaryDirectory(prefix="reproof-") as scratch:
-            corpus.save(Path(scratch), [name])
+        with scratch_folder() as scratch:
+            corpus.save(scratch, [name])
             return Path(scratch, name).open("rb")
 
     def content(file: IO[bytes]) -> Iterator[bytes]:

@@ -16,9 +16,9 @@ from reproof.api.models import Upload
 from reproof.api.routes.parameters import DigestInPath
 from reproof.cluster.archives import Contents
 from reproof.cluster.ledger import NotFound
-from reproof.cluster.uploads import scratch_folder
 from reproof.core.blobs import chunks
 from reproof.core.programs import Digest
+from reproof.core.scratch import scratch_folder
 
 router = APIRouter(prefix="/v1", tags=["files"])
 

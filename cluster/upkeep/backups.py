@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import sqlite3
-import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -21,6 +20,7 @@ from reproof.core.documents import validate
 from reproof.core.errors import InputError, StageError
 from reproof.core.home import CANDIDATES, RESULT_FOLDERS, home
 from reproof.core.models import Model
+from reproof.core.scratch import scratch_folder
 from reproof.core.text import counted
 
 _MANIFEST, _LEDGER, _EVIDENCE, _HOME = "backup.json", "ledger.msgpack", "evidence", "home"
@@ -40,7 +40,7 @@ def back_up(file: Path) -> Backup:
     """A server may be running. The file appears whole or not at all, and only its owner can read it."""
     if file.exists() or not file.parent.is_dir():
         raise InputError(f"{file}: it exists already, or its folder does not; name a new file")
-    with open_books() as (ledger, store), tempfile.TemporaryDirectory(dir=file.parent, prefix=".") as scratch:
+    with open_books() as (ledger, store), scratch_folder(file.parent) as scratch:
         (partial := Path(scratch, "backup")).touch(0o600)
         with ZipFile(partial, "w", strict_timestamps=False) as archive:
             # The store only grows, so a later listing has all that this snapshot names.
@@ -91,7 +91,7 @@ def restore(file: Path) -> Backup:
             if path.exists() and path.read_bytes() != archive.read(name):
                 raise StageError("restore", f"{path} would be overwritten; use a new REPROOF_HOME")
         home().mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=home(), prefix=".") as scratch:
+        with scratch_folder(home()) as scratch:
             for name, (part, digest) in stored.items():
                 store.put(part, digest, copy := Path(archive.extract(name, scratch)))
                 copy.unlink()

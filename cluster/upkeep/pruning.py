@@ -9,7 +9,6 @@ from pathlib import Path
 
 from pydantic import ByteSize
 
-from reproof.actors.sandboxes.leftovers import remove
 from reproof.cluster.redis_server import locked
 from reproof.cluster.upkeep import caches
 from reproof.cluster.upkeep.books import open_books
@@ -17,6 +16,7 @@ from reproof.cluster.upkeep.evidence import expired
 from reproof.core.errors import StageError
 from reproof.core.home import RESULT_FOLDERS, USERS, home
 from reproof.core.models import Model
+from reproof.core.scratch import remove
 
 
 class Amount(Model):
@@ -87,5 +87,6 @@ def _discard(paths: Iterable[Path]) -> None:
     for path in paths:
         if path.is_dir() and not path.is_symlink():
             remove(path.rename(path.with_name(f".pruned-{os.urandom(8).hex()}")))
+            path.with_name(f"{path.name}.files").unlink(missing_ok=True)  # An installation's list of them.
         else:
             path.unlink()

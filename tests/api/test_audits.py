@@ -8,7 +8,7 @@ import pytest
 import reproof
 from reproof.audit.runs.options import Options
 from reproof.cluster.audits import BOUNDS, audit_apart
-from reproof.cluster.uploads import scratch_folder
+from reproof.core.scratch import scratch_folder
 from tests.audit.tables import TRAIN, as_csv, changed, clean, rules, saved, substance
 from tests.isolation import project
 from tests.servers import ADMIN_TOKEN, serving

@@ -161,3 +161,8 @@ def test_an_installed_project_is_built_again_with_the_patch(lab, write_contract,
     subject = searched(write_contract("import scaling\ndef f(x): return x * scaling.FACTOR", ONE, top))
     result = verify(subject, diff(code, "FACTOR = 3\n", "project/scaling.py"), lab, MemoryVault())
     assert (result.verdict, result.spent.builds) == ("accepted", 1)
+
+
+def test_damaged_holdouts_are_drawn_again(subject, lab):
+    damaged = MemoryVault({subject.digest: b"\x84half"})
+    assert verify(subject, diff(CODE, HONEST), lab, damaged).verdict == "accepted"

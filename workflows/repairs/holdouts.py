@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -65,9 +66,14 @@ def drawing_cost(contract: Contract) -> int:
 
 
 def frozen(subject: Subject, bench: Bench, vault: Vault) -> Frozen:
-    if vault.read(subject.digest) is None:
+    def is_kept() -> bool:
+        with suppress(ValueError, TypeError):  # Damaged ones are drawn again.
+            return bool(records.load(vault.read(subject.digest) or b"", Frozen))
+        return False
+
+    if not is_kept():
         drawn = records.dump(_draw(subject, bench))
-        if vault.read(subject.digest) is None:  # Another job may have been quicker.
+        if not is_kept():  # Another job may have been quicker.
             vault.write(subject.digest, drawn)
     found = records.load(vault.read(subject.digest) or b"", Frozen)
     if found.format != FORMAT:
