@@ -1,5 +1,6 @@
 """Requests to one server, sent again while it is away or busy, and the only place that knows the token."""
 
+import ipaddress
 import os
 import random
 import re
@@ -36,6 +37,23 @@ def _server(text: str) -> httpx.URL:
     return url
 
 
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
+def _refuse_plain_http(url: httpx.URL) -> None:
+    is_allowed = os.environ.get("REPROOF_PLAIN_HTTP", "").lower() in ("1", "true")
+    if url.scheme == "http" and not (is_allowed or _is_this_machine(url.host)):
+        raise InputError(
+            f"REPROOF_URL: {url} is plain HTTP to another machine, so the token and your source could be read on "
+            "the way; use https or a tunnel to 127.0.0.1, or on a network that you trust set REPROOF_PLAIN_HTTP=true"
+        )
+
+
 def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port
 
@@ -44,6 +62,7 @@ class Transport:
     def __init__(self, url: str | None, token: str | None, patience: float, notice: Callable[[str], None]) -> None:
         usual = os.environ.get("REPROOF_URL", "")
         self.url = _server(url or usual)
+        _refuse_plain_http(self.url)
         if token is None and usual and _origin(_server(usual)) != _origin(self.url):
             raise InputError(f"REPROOF_TOKEN belongs to the server at REPROOF_URL; pass a token for {self.url}")
         token = (os.environ.get("REPROOF_TOKEN", "") if token is None else token).strip()

@@ -108,6 +108,16 @@ def test_the_token_goes_to_no_other_origin(monkeypatch):
     assert ([request.headers["Authorization"] for request in seen], strangers) == (["Bearer token"], [])
 
 
+@pytest.mark.parametrize("host", ["reproof.invalid", "192.0.2.1", "[2001:db8::1]", "127.0.0.1.invalid"])
+def test_plain_http_to_another_machine_is_refused_unless_it_is_asked_for(host, monkeypatch):
+    with pytest.raises(InputError, match="plain HTTP to another machine"):
+        Client(f"http://{host}:8000", "token")
+    for url in (f"https://{host}", "http://localhost:8000", "http://127.0.0.2", "http://[::1]:8000"):
+        Client(url, "token").close()
+    monkeypatch.setenv("REPROOF_PLAIN_HTTP", "true")
+    Client(f"http://{host}:8000", "token").close()
+
+
 @pytest.mark.parametrize(
     ("url", "token"), [("localhost:8000", "t"), ("http://me:hidden@127.0.0.1", "t"), ("http://127.0.0.1", "hid\nden")]
 )

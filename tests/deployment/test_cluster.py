@@ -86,8 +86,10 @@ def client(kit, indexes, tmp_path_factory):
     kubectl("label", "namespace", NAMESPACE, "pod-security.kubernetes.io/enforce=restricted")
     installed = helm("install", "--wait", "--timeout=4m", check=False)
     assert installed.returncode == 0, installed.stderr + state()
-    with Client(f"http://{address('api')}:8000", secrets()["admin-token"], patience=120) as client:
-        yield client
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("REPROOF_PLAIN_HTTP", "true")
+        with Client(f"http://{address('api')}:8000", secrets()["admin-token"], patience=120) as client:
+            yield client
 
 
 def state():

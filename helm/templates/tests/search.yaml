@@ -30,6 +30,7 @@ spec:
         {{- include "reproof.secretVariable" (list "REPROOF_TOKEN" (include "reproof.secret" .) "admin-token") | nindent 8 }}
         {{- include "reproof.variables" (dict
           "REPROOF_URL" (printf "http://%s-api:%d" (include "reproof.name" .) (int .Values.api.service.port))
+          "REPROOF_PLAIN_HTTP" "true"
           "REPROOF_HOME" "/tmp/home"
           "CONTRACT" (.Files.Get "search/contract.toml")
           "TARGET" (.Files.Get "search/target.py")) | trim | nindent 8 }}
