@@ -31,16 +31,15 @@ _INLINED = "unwrap from_numpy from_table from_tensor from_time from_python exact
 def regression_test(search: Search, observations: list[tuple[str, Observation]]) -> str:
     contract, source = search.contract, search.spec.source
     chosen = [(role, seen) for role, seen in observations if role not in (CONTROL, HARMLESS)] or observations[:CONTROLS]
-    cases = [
-        f"    pytest.param({_case(search, seen)}, id='{role}-{at}'),\n" for at, (role, seen) in enumerate(chosen, 1)
-    ]
+    cases = [f"    '{role}-{at}': ({_case(search, seen)}),\n" for at, (role, seen) in enumerate(chosen, 1)]
     hangs = any(side.statuses[0] in LIMITS for _, seen in chosen for side in seen.sides())
     old, new = (program_variables(search.program(side)) for side in SIDES)
+    shared = {name: value for name, value in old.items() if new.get(name) == value}
     default, keys = contract.outcome.tolerance, contract.outcome.keys
     template = Template(files(__package__).joinpath("regression.py.tmpl").read_text(encoding="utf-8"))
     return template.substitute(
         source=ascii(source.model_dump(exclude={"files", "valid"})),
-        variables=ascii({name: value for name, value in old.items() if new.get(name) == value}),
+        variables=ascii(shared | {"PYTHONHASHSEED": str(contract.hash_seed)}),
         seconds=contract.budget.call_seconds if hangs else 0,
         vectorised=contract.vectorised,
         stacked=ascii({name: form.get("code") for name, form in search.domain.forms().items() if form["stack"]}),

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import zipfile
 from itertools import pairwise
 
@@ -95,13 +96,27 @@ def result_of(value):
     return Results.from_buffers(header["layouts"], header["texts"], buffers)
 
 
-def search_for(outcome):
+def search_for(outcome, **fields):
     plain, inputs = {"python": "3.11"}, {"x": {"type": "float", "min": 1, "max": 1}}
     contract = Contract(
-        name="a", target="a:f", environments={"old": plain, "new": plain}, inputs=inputs, outcome=outcome
+        name="a", target="a:f", environments={"old": plain, "new": plain}, inputs=inputs, outcome=outcome, **fields
     )
     source = Source(files={}, folder=".", path=(), installed_first=False, target=Function(module="a", function="f"))
     return Search(SearchSpec.of(contract, source, Options(), local_blobs()))
+
+
+def test_each_case_has_the_contracts_hash_seed_and_a_crash_fails_only_its_own(tmp_path):
+    search = search_for({}, hash_seed=7)
+    seeded = subprocess.check_output([sys.executable, "-c", "print(hash('a') % 10**9)"], env={"PYTHONHASHSEED": "7"})
+    seen = Observation(search.domain.origin, result_of(int(seeded)), result_of(int(seeded)), "")
+    (tmp_path / "test_regression.py").write_text(regression_test(search, [("control", seen)] * 2))
+    (tmp_path / "a.py").write_text(
+        "import os, sys\ndef f(x): return os.kill(os.getpid(), 9) if 'control-1' in sys.argv else hash('a') % 10**9"
+    )
+    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "TMPDIR": str(tmp_path)}
+    ran = subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, env=variables, capture_output=True)
+    assert b"killed by signal 9" in ran.stdout
+    assert b"1 failed, 1 passed" in ran.stdout
 
 
 NUMBERS = [0, 1, 2, -0.0, 1.0, 1.1, 0.9, 1 + 2**-52, 2**53 + 1, 2.0**53, 1.7e308, -1.7e308, float("nan"), float("inf")]
