@@ -17,7 +17,7 @@ CONFIGURATION = r"\.(?:ya?ml|toml|cfg|ini|conf|gin|jsonnet)$|(?:conf|param|setti
 _ASIDE = re.compile(
     r"(?i)(?:^|/)(?:\.\w[^/]*|tests|testing|docs?|third.?party|3rdparty|vendor\w*|extern\w*|deprecated|legacy|old|archived?"
     r"|unused|backup|build|wandb|site-packages)/|(?:^|/)(?:conftest|\w+_test|versioneer)\.py$|(?:^|/)test/test_"
-    r"|\{\{|appveyor|azure-pipelines|mkdocs|(?:^|/)\.\w[^/]*$"
+    r"|\{\{|appveyor|azure-pipelines|mkdocs|(?:^|/)\.\w[^/]*\.ya?ml$"
 )
 # These only order findings, and the numbers are arbitrary.
 ENTRY, REACHED, UNNAMED, UNREACHED, ASIDE = 1.0, 0.95, 0.8, 0.55, 0.2
@@ -71,8 +71,14 @@ class Survey:
         commands = (command for document in self.repository.documents[:1] for command in document.commands)
         cloned = [word for each in commands if each.words[:2] == ("git", "clone") for word in each.words if "/" in word]
         names = [word.rstrip("/").removesuffix(".git").rpartition("/")[2] for word in cloned[:1]]
-        title = re.sub(r"[\W_]", "", self.prose[:600] + self.name).lower()
+        title = re.sub(r"[\W_]", "", re.sub(r"git clone.*", "", self.prose[:600]) + self.name).lower()
         return {self.name, *(name for name in names if re.sub(r"[\W_]", "", name).lower() in title)}
+
+    @cached_property
+    def builders(self) -> list[Module]:
+        """The modules that may compile extensions."""
+        named = (module for path, module in self.modules.items() if re.search(r"(setup|build)\w*\.py$", path))
+        return [module for module in named if "Extension" in module.text or "ffi" in module.text]
 
     @cached_property
     def writers(self) -> list[Module]:

@@ -1,5 +1,6 @@
 """The commands that audit repositories, and that measure how well they do."""
 
+import gc
 import json
 import sys
 from pathlib import Path
@@ -59,7 +60,12 @@ def repo(
         if path and path.suffix.lower() not in endings:
             raise InputError(f"{option}: {path} is no name for this report; end it with {endings[0]}")
     if len(places) == 1 and listing is None:
-        audits = [audit_repo(places[0], paper=paper, revision=revision)]
+        gc.disable()  # The process ends soon, and collecting the syntax trees would only delay that.
+        try:
+            audits = [audit_repo(places[0], paper=paper, revision=revision)]
+        finally:
+            gc.freeze()
+            gc.enable()
     elif paper:
         raise InputError("--paper belongs to one repository; give one folder or URL with it")
     else:

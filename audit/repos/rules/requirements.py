@@ -10,6 +10,7 @@ from reproof.audit.repos.reading.manifests import Declared, Manifest
 from reproof.audit.repos.reading.modules import Within
 from reproof.audit.repos.rules import releases
 from reproof.audit.repos.rules.hits import Hit, Rule, Site, in_code
+from reproof.audit.repos.rules.imports import looks_own
 from reproof.audit.repos.survey import ASIDE, Survey
 from reproof.core.text import listed
 
@@ -155,7 +156,7 @@ def unpinned(survey: Survey) -> Iterator[Hit]:
             ]
         )
     }
-    used.pop("setuptools", None)
+    used = {name: used[name] for name in used if name != "setuptools" and not looks_own(survey, name.replace("-", "_"))}
     names = sorted(used, key=lambda name: (name not in _MOVING, -len(used[name])))
     manifests = [each for each in survey.repository.manifests if survey.weight(each.path) > ASIDE]
     if names and not any(each.declared or not each.complete for each in manifests):
