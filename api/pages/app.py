@@ -15,6 +15,7 @@ from reproof.api.pages import (
     budgets,
     bundles,
     campaigns,
+    connections,
     corpus,
     overview,
     papers,
@@ -28,7 +29,10 @@ from reproof.cluster.ledger import NotFound
 
 ROUTERS = [
     routes.router
-    for routes in (overview, campaigns, signing, starting, bundles, papers, corpus, audits, approvals, tokens, budgets)
+    for routes in (
+        *(overview, campaigns, signing, starting, bundles, papers, corpus, audits),
+        *(connections, approvals, tokens, budgets),
+    )
 ]
 _HEADERS = {
     b"content-security-policy": b"default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "

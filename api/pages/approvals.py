@@ -2,14 +2,16 @@
 
 from fastapi import APIRouter, Response
 
-from reproof.api.models import Rejection
+from reproof.api.models import CampaignState, Rejection
 from reproof.api.pages.forms import Field, Form
 from reproof.api.pages.visits import IN_PROJECT, Approver, Viewer, Visit
 from reproof.api.routes import approvals
+from reproof.api.routes.campaigns import list_campaigns
 from reproof.api.routes.parameters import Cursor, DigestInPath
 
 router = APIRouter(prefix=f"{IN_PROJECT}/approvals")
 
+_NAMED = 100
 _REASON = [Field("reason", "Reason for rejecting", help="The submitter sees it.", required=True)]
 
 
@@ -19,7 +21,9 @@ def _show(visit: Visit, cursor: str | None = None, refused: Form | None = None) 
         {refused.id: refused} if refused else {}
     )
     required = visit.caller.ledger.project(visit.caller.project).requires_approval
-    return visit.page("approvals", refused.status if refused else 200, found=found, forms=forms, required=required)
+    waiting = list_campaigns(visit.caller, CampaignState.AWAITING_APPROVAL, limit=_NAMED).items
+    status = refused.status if refused else 200
+    return visit.page("approvals", status, found=found, forms=forms, required=required, waiting=waiting)
 
 
 @router.get("")

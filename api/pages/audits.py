@@ -8,6 +8,7 @@ from starlette.datastructures import UploadFile
 from reproof.api.pages import examples
 from reproof.api.pages.forms import Field, Form
 from reproof.api.pages.job_forms import AUDIT_RUNS
+from reproof.api.pages.rendering import attachment
 from reproof.api.pages.results import Shown
 from reproof.api.pages.visits import IN_PROJECT, Submitter, Visit
 from reproof.api.routes.audits import FILES, audited
@@ -57,9 +58,7 @@ def _audit(visit: Visit, form: Form) -> Response:
             raise Invalid(faults)
         result = audited(files, form.validated(Options, form.document(_OPTIONS)))
     if (format := form.values["format"]) in ("html", "json"):
-        text = result.to_html() if format == "html" else result.to_json()
-        headers = {"Content-Disposition": f'attachment; filename="audit.{format}"'}
-        return Response(text, 200, headers, "application/octet-stream")
+        return attachment(f"audit.{format}", result.to_html() if format == "html" else result.to_json())
     heading, report = parts(result.to_html())
     return visit.page(
         "result", title=heading, section="Audit", result=Shown("audit", {"result": result, "report": report})

@@ -28,9 +28,8 @@ def _settings(visit: Visit) -> list[Field]:
 
 def _show(visit: Visit, settings: Form | None = None, top_up: Form | None = None) -> Response:
     project = projects.show_project(visit.caller, visit.caller.project)
-    grant = {f"grant.{unit}": None if most is None else f"{most:.15g}" for unit, most in project.grant}
-    preset = grant | {"weight": project.weight, "requires_approval": "on" * project.requires_approval}
-    settings, top_up = settings or Form(_settings(visit), None, preset), top_up or Form(amount_fields(), id="top-up")
+    settings = settings or Form.of(_settings(visit), project.model_dump())
+    top_up = top_up or Form(amount_fields(), id="top-up")
     return visit.page("budget", max(settings.status, top_up.status), project=project, settings=settings, top_up=top_up)
 
 

@@ -6,10 +6,14 @@ from fastapi import APIRouter, Response
 
 from reproof.api.models import Amount, Campaign, Event, Job, JobState
 from reproof.api.pages.forms import Form, amount_fields
+from reproof.api.pages.rendering import attachment
 from reproof.api.pages.results import result_of
 from reproof.api.pages.visits import IN_PROJECT, Submitter, Viewer, Visit
 from reproof.api.routes import campaigns
 from reproof.api.routes.parameters import Cursor, Name
+from reproof.audit.repos.outputs import as_html, as_sarif
+from reproof.audit.repos.results import RepoAudit
+from reproof.cluster.ledger import NotFound
 
 router = APIRouter(prefix=f"{IN_PROJECT}/campaigns/{{id}}")
 
@@ -57,6 +61,16 @@ def show_campaign(
 @router.get("/jobs/{index}")
 def show_job(visit: Viewer, id: Name, index: int) -> Response:
     return _show(visit, id, index)
+
+
+@router.get("/jobs/{index}/audit.{format}")
+def download_audit(visit: Viewer, id: Name, index: int, format: Literal["html", "sarif", "json"]) -> Response:
+    job = visit.caller.ledger.job(visit.caller.project, id, index)
+    if job.kind != "repo-audit" or not job.result:
+        raise NotFound("this job is no finished audit of a repository")
+    audit = RepoAudit.model_validate_json(job.result)
+    text = job.result if format == "json" else (as_html if format == "html" else as_sarif)([audit])
+    return attachment(f"audit.{format}", text)
 
 
 @router.post("/cancel")

@@ -13,7 +13,7 @@ class Example:
     title: str
     story: str
     names: tuple[str, ...]
-    """Its files. The first is the contract or the plan."""
+    """Its files. A contract or a plan comes first."""
 
     @cached_property
     def files(self) -> dict[str, str]:
@@ -45,6 +45,18 @@ PAPERS = (
         "How far a deck of cards is from random after each riffle shuffle.",
         ("plan.yaml", "distance.py"),
     ),
+)
+RAINFALL = Example(
+    "review",
+    "Rain gauge",
+    "A project whose two tests pass with NumPy 1.26.4 and with 2.2.6. One of its results changes all the same.",
+    ("rainfall.py", "test_rainfall.py", "requirements.txt"),
+)
+UNREADY = Example(
+    "unready",
+    "Seed classifier",
+    "Three files that ran on their author's machine, and will run on no other.",
+    ("README.md", "requirements.txt", "train.py"),
 )
 TANK_PATCH = FOLDER / "repair" / "repair.patch"
 RUNS = FOLDER / "runs" / "runs.csv"

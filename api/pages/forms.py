@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel
 from starlette.datastructures import ImmutableMultiDict, UploadFile
@@ -19,6 +19,7 @@ M = TypeVar("M", bound=BaseModel)
 Widget = Literal[
     "text",
     "password",
+    "secret",
     "hidden",
     "integer",
     "number",
@@ -26,7 +27,9 @@ Widget = Literal[
     "select",
     "several",
     "flag",
+    "boolean",
     "list",
+    "words",
     "pairs",
     "file",
     "files",
@@ -77,6 +80,20 @@ class Form:
                 # A browser sends every line break as CRLF.
                 self.values[name] = ",".join(texts).replace("\r\n", "\n")
 
+    @classmethod
+    def of(cls, fields: Sequence[Field], document: Mapping[str, Any]) -> Self:
+        """A form that holds what the document has."""
+
+        def text(field: Field) -> str:
+            value: Any = document
+            for part in field.name.split("."):
+                value = value.get(part) if isinstance(value, Mapping) else None
+            if isinstance(value, bool):
+                return "on" * value if field.widget == "flag" else str(value).lower()
+            return "" if value is None else f"{value:.15g}" if isinstance(value, float) else str(value)
+
+        return cls(fields, None, {each.name: text(each) for each in fields})
+
     def __getitem__(self, name: str) -> Field:
         return {each.name: each for each in self.fields}[name]
 
@@ -98,9 +115,13 @@ class Form:
         parts = self._sent.getlist(name) if self._sent else ()
         return [part for part in parts if isinstance(part, UploadFile) and part.filename]
 
-    def document(self, fields: Iterable[Field] | None = None) -> dict[str, Any]:
-        """What is left empty is left out. Raises `Invalid`."""
-        document: dict[str, Any] = {}
+    def value(self, name: str) -> Any:
+        """None if it was left empty. Raises `Invalid`."""
+        with within(name):
+            return _parsed(self[name].widget, self.values[name]) if self.values[name].strip() else None
+
+    def document(self, fields: Iterable[Field] | None = None, **document: Any) -> dict[str, Any]:
+        """With these fields added to it. What is left empty is left out. Raises `Invalid`."""
         faults = []
         for each in self.fields if fields is None else fields:
             text = self.values[each.name]
@@ -120,7 +141,7 @@ class Form:
         return document
 
     def model(self, model: type[M], **more: object) -> M:
-        return self.validated(model, more | self.document())
+        return self.validated(model, self.document(**more))
 
     @staticmethod
     def validated(model: type[M], document: object) -> M:
@@ -154,8 +175,10 @@ def _parsed(widget: Widget, text: str) -> object:
                 return int(text) if widget == "integer" else float(text)
             except ValueError:
                 raise InputError(f"write a {'whole ' * (widget == 'integer')}number, in digits") from None
-        case "flag":
-            return True
+        case "flag" | "boolean":
+            return text != "false"
+        case "words":
+            return text.split()
         case "list" | "several":
             return [item for part in text.split(",") if (item := part.strip())]
         case "pairs":

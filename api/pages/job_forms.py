@@ -1,11 +1,11 @@
 """The form of each kind of job. Their fields are named as those of `CampaignRequest`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from reproof.api.pages import examples
 from reproof.api.pages.forms import Field, amount_fields
-from reproof.api.pages.materials import Bundle, Documents, Material, Nothing
+from reproof.api.pages.materials import Bundle, Change, Documents, Material, Source
 from reproof.search.strategies.catalogue import names
 from reproof.search.trials.designs import DEFAULT_STRATEGIES, DEFAULT_TRIALS
 
@@ -15,7 +15,7 @@ class JobForm:
     title: str
     question: str
     icon: str
-    material: Material = field(default_factory=Nothing)
+    material: Material = field(default_factory=Material)
     """What it runs on."""
     fields: Sequence[Field] = ()
     more: Sequence[Field] = ()
@@ -30,11 +30,25 @@ OF_A_CAMPAIGN = (
 )
 CAP = amount_fields("cap.", "No cap")
 
+OF_A_REVIEW = (
+    Field("review.folder", "Folder", help="The project's, within the source.", placeholder="."),
+    Field("review.file", "Dependency file", placeholder="Looked for"),
+    Field("review.python", "Python", placeholder="The project's"),
+    Field(
+        "review.suite", "Run the tests", "boolean", choices={"": "If no contract", "true": "Always", "false": "Never"}
+    ),
+    Field("review.pytest", "Arguments for pytest"),
+    Field("review.seconds", "Time limit", "number", "Seconds for each run of the tests.", "1800"),
+    Field("review.drafts", "Drafts", "integer", "Contracts to infer and search.", "8"),
+    Field("review.builds", "Builds", "integer", "To find the package to blame.", "12"),
+    *(replace(each, label=f"{each.label} to reserve") for each in amount_fields("review.budget.", "The default")),
+)
+
 _STRATEGIES = {name: name for name in names()}
 _OWN = "The contract's"
 _SEED = Field("seed", "Seed", "integer", "The same seed gives the same findings.", "0")
 _WORKERS = Field("workers", "Workers", "integer", "Pairs of environments at once.", "1")
-_CONTRACTS = Documents("contract", (examples.FEVER, examples.TANK), examples.FEVER)
+_CONTRACTS = Documents("contract", examples.FEVER, examples.TANK, start=examples.FEVER)
 
 FORMS = {
     "search": JobForm(
@@ -53,6 +67,21 @@ FORMS = {
             _WORKERS,
             Field("exhaust", "Spend the whole budget, and group the witnesses", "flag"),
         ],
+    ),
+    "review": JobForm(
+        "Review a dependency change",
+        "Does an upgrade change what a project's tests or contracts compute?",
+        "source",
+        Change(examples.RAINFALL, {"review.upgrade": "numpy==2.2.6", "review.python": "3.11"}),
+        [Field("review.upgrade", "Upgrades", "words", "Releases to try, with blanks between.", "numpy==2.2.6")],
+        [Field("name", "Name"), *OF_A_REVIEW],
+    ),
+    "repo-audit": JobForm(
+        "Audit a repository",
+        "What would stop the next person from running it? None of its code is run.",
+        "code",
+        Source("Code", examples.UNREADY),
+        [Field("name", "Name"), Field("paper", "Paper", help="The path of its PDF within the source. Optional.")],
     ),
     "compare": JobForm(
         "Compare strategies",
@@ -78,7 +107,7 @@ FORMS = {
         "Reproduce a paper",
         "Do a paper's claims come out again, on CPUs and GPUs?",
         "paper",
-        Documents("plan", examples.PAPERS),
+        Documents("plan", *examples.PAPERS),
         more=[
             Field("claims", "Only these claims", "list", "Their ids, with commas.", "All"),
             Field("elsewhere", "Runs from elsewhere", help="The file that describes them. Nothing is run."),
@@ -119,7 +148,7 @@ FORMS = {
 AUDIT_RUNS = JobForm("Audit a table of runs", "Can these results be trusted before more compute is spent?", "table")
 
 STARTS = {
-    **{f"new/{kind}": FORMS[kind] for kind in ("search", "compare", "reproduce")},
+    **{f"new/{kind}": FORMS[kind] for kind in ("search", "review", "compare", "reproduce", "repo-audit")},
     "audits/runs": AUDIT_RUNS,
 }
 """The jobs that start from nothing, by their address in a project."""

@@ -49,6 +49,11 @@ _TEMPLATES = Environment(
 _TEMPLATES.globals.update(root=ROOT, assets=ASSETS, words=words, counted=counted)
 
 
+def attachment(name: str, text: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+    return Response(text.encode(errors="backslashreplace"), 200, headers, "application/octet-stream")
+
+
 def address_of(request: Request) -> str:
     """Where the same page can be had again. Empty for the answer to a form."""
     return request.url.path + f"?{request.url.query}" * bool(request.url.query) if request.method == "GET" else ""

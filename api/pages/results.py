@@ -3,26 +3,38 @@
 import json
 import math
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
+from urllib.parse import quote
 
 from markupsafe import Markup
 
+from reproof.api.callers import Caller
 from reproof.api.models import Campaign, Job
 from reproof.api.pages.visits import Visit
+from reproof.api.pages.words import sentence
 from reproof.api.routes.campaigns import list_campaigns
+from reproof.audit.repos import outputs as audits
+from reproof.audit.repos.results import RepoAudit
 from reproof.cluster.comparisons.handlers import RESULT as COMPARISON
 from reproof.cluster.investigations.handlers import INVESTIGATION, VERIFICATION
+from reproof.cluster.ledger import NotFound
+from reproof.cluster.reviews import folders as reviews
 from reproof.cluster.uploads import Uploads
+from reproof.core.outlines import Block, Heading, Item, as_page, grid, section
 from reproof.core.pages import parts
 from reproof.search import wording
 from reproof.search.reports import Case, ReplayResult, SearchResult
 from reproof.workflows.investigation.results import Investigation
 from reproof.workflows.repairs.results import Verification
+from reproof.workflows.reviews.outline import outline as review_outline
+from reproof.workflows.reviews.outputs import OUTPUTS
 
 _FOLLOW_UPS = 20
+_IN_THE_LEDGER = ("search", "replay", "repo-audit")
+"""The other kinds are shown from their evidence."""
 # Plots take most of a second, and evidence never changes. Only a job of the visitor's project leads to an entry.
 _kept = lru_cache(32)
 
@@ -81,22 +93,27 @@ def _compared(uploads: Uploads, project: str, evidence: str) -> Markup:
     return parts(page(ComparisonResult.model_validate_json(_member(uploads, project, evidence, COMPARISON))))[1]
 
 
+def _examining(caller: Caller, campaign: Campaign, digest: str | None) -> list[Job]:
+    """Those of its first jobs that have a result about this bundle."""
+    jobs = [Job.of(job, str) for job in caller.ledger.jobs(caller.project, campaign.id, limit=_FOLLOW_UPS).items]
+    return [
+        job for job in jobs if job.result and job.result.get("digest", digest if campaign.jobs == 1 else None) == digest
+    ]
+
+
 def searched(visit: Visit, result: SearchResult, digest: str | None) -> Shown:
     """With what later jobs have found out about its bundle."""
     caller = visit.caller
-    later: list[tuple[Campaign, Job]] = [
-        (campaign, Job.of(caller.ledger.job(caller.project, campaign.id, 0), str))
-        for campaign in (list_campaigns(caller, bundle=digest, limit=_FOLLOW_UPS).items if digest else ())
-    ]
+    campaigns = list_campaigns(caller, bundle=digest, limit=_FOLLOW_UPS).items if digest else []
+    later = [(campaign, job) for campaign in campaigns for job in _examining(caller, campaign, digest) or [None]]
     values = {"result": result, "digest": digest, "later": later, "investigation": None, **_OF_CASES}
     for _, job in later:
-        if job.kind == "investigate" and job.evidence:
+        if job and job.kind == "investigate" and job.evidence:
             where = caller.service.uploads, caller.project, job.evidence
             found, plots = _investigated(*where, "plots")
-            if found.digest == digest:
-                causes = _investigated(*where, "causes")[1]
-                values |= {"investigation": found, "investigated": job.evidence, "plots": plots, "causes": causes}
-                break
+            causes = _investigated(*where, "causes")[1]
+            values |= {"investigation": found, "investigated": job.evidence, "plots": plots, "causes": causes}
+            break
     return Shown("search", values, any(not campaign.state.ended for campaign, _ in later))
 
 
@@ -131,6 +148,29 @@ def _paper(visit: Visit, job: Job) -> Shown:
     return reproduced(visit, (job.result or {})["digest"])
 
 
+def _outlined(job: Job, summary: str, blocks: Iterable[Block], files: Mapping[str, str]) -> Shown:
+    report = parts(as_page("", [Heading(1, ""), *blocks]))[1]
+    return Shown("outline", {"verdict": job.verdict, "summary": summary, "report": report, "files": files})
+
+
+def _review(visit: Visit, job: Job) -> Shown:
+    with visit.caller.service.uploads.open_bundle(visit.caller.project, job.evidence or "") as file:
+        review, drafts = reviews.read(file)
+    bundles = {each.bundle: each.subject for each in review.findings if each.bundle}
+    links = [[Item(links=[(subject, f"{visit.base}/bundles/{digest}")])] for digest, subject in bundles.items()]
+    blocks = [*list(review_outline(review))[1:], *section("Witnesses to open", grid(["Search"], links))]
+    names = (*OUTPUTS, *(f"drafts/{name}" for name in drafts))
+    files = {name: f"{visit.base}/evidence/{job.evidence}/{quote(name)}" for name in names}
+    return _outlined(job, review.summary, blocks, files)
+
+
+def _repository_audit(visit: Visit, job: Job) -> Shown:
+    audit = RepoAudit.model_validate(job.result)
+    address = f"{visit.base}/campaigns/{visit.request.path_params['id']}/jobs/{job.index}"
+    files = {f"audit.{format}": f"{address}/audit.{format}" for format in ("html", "sarif", "json")}
+    return _outlined(job, sentence(audits.summary(audit)), audits.outline(audit), files)
+
+
 VIEWS: dict[str, Callable[[Visit, Job], Shown]] = {
     "search": _search,
     "replay": _replay,
@@ -138,12 +178,18 @@ VIEWS: dict[str, Callable[[Visit, Job], Shown]] = {
     "verify": _verification,
     "comparison": _comparison,
     "synthesis": _paper,
+    "review": _review,
+    "repo-audit": _repository_audit,
 }
 
 
 def result_of(visit: Visit, job: Job) -> Shown | None:
     if job.result is None:
         return None
-    if job.kind in VIEWS and (job.evidence or job.kind in ("search", "replay")) and job.verdict != "hindered":
-        return VIEWS[job.kind](visit, job)
-    return Shown("plain", {"text": json.dumps(job.result, indent=2, ensure_ascii=False)})
+    missing = None
+    if job.kind in VIEWS and (job.evidence or job.kind in _IN_THE_LEDGER) and job.verdict != "hindered":
+        try:
+            return VIEWS[job.kind](visit, job)
+        except NotFound as error:
+            missing = str(error)
+    return Shown("plain", {"text": json.dumps(job.result, indent=2, ensure_ascii=False), "missing": missing})

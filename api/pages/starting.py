@@ -31,7 +31,7 @@ async def start(visit: Submitter, kind: str) -> Response:
         raise NotFound("there is no such kind of job")
     await require_accepting(visit.caller)
     query = visit.request.query_params
-    fields = [*job.material.fields, *job.fields, *job.more, *OF_A_CAMPAIGN, *CAP, *_QUOTED]
+    fields = [*job.material.fields(), *job.fields, *job.more, *OF_A_CAMPAIGN, *CAP, *_QUOTED]
     preset = {name: query.get(name) for name in ("bundle", "example")} | dict(
         job.presets.get(query.get("fill", ""), {})
     )
@@ -48,8 +48,8 @@ async def start(visit: Submitter, kind: str) -> Response:
 def _quote_or_submit(visit: Visit, kind: str, job: JobForm, form: Form) -> Quote | str:
     """The new campaign's id, if the visitor has seen and accepted the cost of exactly this."""
     caller, ledger = visit.caller, visit.caller.ledger
-    request = job.material.request(caller, form)
-    request |= {"kind": kind, **form.document([*job.fields, *job.more, *OF_A_CAMPAIGN, *CAP])}
+    material = job.material.request(caller, form)
+    request = form.document([*job.fields, *job.more, *OF_A_CAMPAIGN, *CAP], kind=kind, **material)
     submission = caller.service.intake.prepare(caller.project, Draft(request, request.pop("jobs", None)))
     quote = Quote.of(ledger.quote(caller.project, submission), len(submission.jobs))
     # The profile holds a repository's commit, so a branch that has moved is quoted again.

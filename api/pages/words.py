@@ -10,6 +10,8 @@ from reproof.cluster.reproductions.handlers import STEPS
 
 KINDS = {
     "search": "Search",
+    "review": "Review",
+    "repo-audit": "Repository audit",
     "comparison": "Comparison",
     "synthesis": "Paper",
     "replay": "Replay",
@@ -20,8 +22,20 @@ KINDS = {
 """By the kind of a campaign's last job."""
 
 _TONES = {
-    "good": ("recurs", "accepted", "passed", "built", "reproduced", "all_reproduced", "succeeded", "approved"),
-    "bad": ("witness", "break", "failed", "dead", "rejected", "does_not_recur", "differences", "not_reproduced"),
+    "good": ("recurs", "accepted", "passed", "built", "reproduced", "all_reproduced", "succeeded", "approved", "ready"),
+    "bad": (
+        "witness",
+        "break",
+        "failed",
+        "dead",
+        "rejected",
+        "does_not_recur",
+        "differences",
+        "not_reproduced",
+        "changed",
+        "blockers",
+        "not_ready",
+    ),
     "warn": (
         "unstable",
         "incomplete",
@@ -33,8 +47,11 @@ _TONES = {
         "hindered",
         "unsettled",
         "inconclusive",
+        "candidates",
+        "cannot_be_built",
+        "undecided",
     ),
-    "info": ("running", "no_witness", "investigated", "compared"),
+    "info": ("running", "no_witness", "investigated", "compared", "no_change_found", "no_blocker_found"),
 }
 _TONE_OF = {name: tone for tone, names in _TONES.items() for name in names}
 
@@ -55,6 +72,13 @@ _STAGES: dict[str, dict[str, tuple[str, ...]]] = {
         "Plots and holdouts": ("surroundings", "holdouts", "report"),
     },
     "verify": {**_PREPARING, "Holdouts": ("holdouts",), "Check the patch": ("verify",), "Search again": ("search",)},
+    "repo-audit": {"Get the files": ("claimed", "source"), "Audit": ("audit",)},
+    "review": {
+        "Build environments": ("claimed", "fetch", "resolving the two environments", "build"),
+        "Run the tests": ("running the suite on both sides", "running the suite on the old side again, as a control"),
+        "Confirm and blame": ("confirming in fresh processes", "finding the packages to blame"),
+        "Search contracts": ("search", "blame"),
+    },
     "trials": {**_PREPARING, "Trials": ("trials",)},
 }
 """The steps that a page shows for each kind of job, and the stages that each stands for."""

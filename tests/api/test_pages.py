@@ -8,6 +8,7 @@ import pytest
 
 from reproof.api.pages import examples
 from reproof.api.pages.app import ROUTERS
+from reproof.api.pages.job_forms import FORMS
 from reproof.cluster.ledger import Allowance, Cost, Role
 from tests.submitting import JOB, ok, submit, zipped
 
@@ -45,7 +46,7 @@ def signed_in(api, team):
 
 def routes(method):
     """Every route of a project, with values that name nothing."""
-    values = {"digest": "0" * 64, "file": "0" * 64, "id": "0" * 24, "index": "0", "kind": "search", "format": "md"}
+    values = {"digest": "0" * 64, "file": "0" * 64, "id": "0" * 24, "index": "0", "kind": "search", "format": "html"}
     for route in (route for router in ROUTERS for route in router.routes if method in route.methods):
         if route.path.startswith(prefix := "/projects/{project}"):
             yield re.sub(r"{(\w+).*?}", lambda name: values.get(name[1], "x"), route.path.removeprefix(prefix))
@@ -148,9 +149,12 @@ def test_the_cost_is_shown_first_and_what_is_started_is_what_was_quoted_once(api
         ("search", {"labels": "nightly"}, "labels", "NAME=VALUE"),
         ("search", {"cap.cpu_seconds": "-1"}, "cap.cpu_seconds", "0"),
         ("search", {"strategy": "absent"}, "strategy", "absent"),
-        ("search", {"way": "text", "text": "name = "}, "text", "Not valid TOML"),
+        ("search", {"way": "write", "text": "name = "}, "text", "Not valid TOML"),
         ("search", {"way": "upload"}, "files", "at least one file"),
         ("search", {"way": "repository", "source.git": "file:///x"}, "source.git", "http"),
+        ("review", {"way": "repository", "source.git": "http://x/y"}, "review.upgrade", "or a changed revision"),
+        ("review", {"example": "review", "review.folder": "../x"}, "review.folder", "outside"),
+        ("repo-audit", {"example": "unready", "paper": "/x"}, "paper", ""),
         ("compare", {}, "strategies", "needed"),
         ("replay", {"bundle": "0" * 64}, "bundle", "has no bundle"),
         ("verify", {}, "bundle", "upload a bundle"),
@@ -172,9 +176,10 @@ def test_an_upload_is_sent_once_and_its_contracts_are_found(api, team, signed_in
 
 def test_every_example_is_quoted(signed_in):
     you = signed_in()
-    for kind, offered in (("search", (examples.FEVER, examples.TANK)), ("reproduce", examples.PAPERS)):
-        for example in offered:
-            assert "Reserve and start" in you.form(f"/new/{kind}", {"way": "example", "example": example.folder}).text
+    for kind, form in FORMS.items():
+        for example in getattr(form.material, "examples", ()):
+            data = {"way": "example", "example": example.folder, "strategies": "mixed"}
+            assert "Reserve and start" in you.form(f"/new/{kind}", data).text, (kind, example)
 
 
 def test_names_notes_and_causes_stay_text_under_a_policy_that_allows_nothing_inline(api, team, signed_in):

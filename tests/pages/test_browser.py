@@ -1,5 +1,6 @@
 """One path through each job, in Chromium. All share one whole server."""
 
+import json
 import os
 import subprocess
 import sys
@@ -10,7 +11,10 @@ import pytest
 from playwright.sync_api import expect
 
 from reproof.cluster.redis_server import embedded_redis
+from tests.api.test_reviews import CODE, pins
+from tests.forges import TOKEN, forge_hub
 from tests.pages.browsers import DESK, JOB_MS, Visitor, chromium
+from tests.reviewing import wheel
 from tests.servers import ADMIN_TOKEN, serving
 from tests.submitting import JOB, ok, submit, zipped
 
@@ -29,11 +33,17 @@ budget = { evaluations = 100, repeats = 2 }
 
 
 @pytest.fixture(scope="module")
-def server(test_home, tmp_path_factory, redis_binary):
+def hub(tmp_path_factory):
+    with forge_hub(tmp_path_factory.mktemp("hub")) as hub:
+        yield hub
+
+
+@pytest.fixture(scope="module")
+def server(test_home, tmp_path_factory, redis_binary, hub):
     folder = tmp_path_factory.mktemp("pages")
     with (
         embedded_redis(folder, program=redis_binary) as url,
-        serving(test_home, workers=2, redis_url=url, store_url=folder / "evidence") as server,
+        serving(test_home, workers=2, redis_url=url, store_url=folder / "evidence", git_hosts=hub.host) as server,
     ):
         yield server
         assert "Traceback" not in server.log
@@ -162,6 +172,44 @@ def test_an_upload_is_watched_by_stage_and_cancelled_by_keyboard(visitors):
     other.inspect("dashboard", everywhere=True)
     you.page.keyboard.press("Enter")  # The updates have left the focus where it was.
     expect(you.page.get_by_role("main").get_by_role("status")).to_have_text("cancelled", timeout=60_000)
+
+
+def test_a_connected_source_and_the_review_of_a_forks_request(visitors, server, hub):
+    wheel(hub.repo / "wheels", "gauge", "1.0", "def read(x): return x")
+    wheel(hub.repo / "wheels", "gauge", "2.0", "def read(x): return x + 1")
+    pull = hub.open(CODE | pins("1.0"), pins("2.0"), fork=True)
+    you = visitors()
+    you.follow("Sources")
+    you.fill(Name="lib", Address=hub.url, Access_token=TOKEN)
+    you.page.get_by_label("Service").select_option("github")
+    you.inspect("sources")
+    you.press("Connect")
+    address, secret = (you.page.locator(".secret").nth(at).inner_text() for at in range(2))
+    with server.client(None) as service:
+        assert service.post(address, **hub.webhook("github", pull, secret)).is_success
+    you.follow("Sources", "lib")
+    you.sees("awaiting approval")
+    assert TOKEN not in you.page.content() and secret not in you.page.content()
+    you.inspect("source")
+    you.follow("Approvals")
+    you.inspect("approvals-fork")
+    you.press("Approve and start")
+    you.follow("Sources", "lib", f"#{pull.number}")
+    you.awaits("Value moved: lib:level")
+    you.inspect("review")
+    you.follow("New job", "Review a dependency change")
+    you.press("Check and show the cost")
+    you.sees("This is the worst case")
+    you.inspect("review-form")
+
+
+def test_an_audit_of_a_repository(visitors, tmp_path):
+    you = visitors()
+    you.follow("New job", "Audit a repository")
+    you.start()
+    you.awaits("/home/alex/data/seeds.csv")
+    you.inspect("repository-audit")
+    assert json.loads(you.download("audit.sarif", tmp_path).read_text())["runs"][0]["results"]
 
 
 def test_a_comparison(visitors, tmp_path):
