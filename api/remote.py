@@ -174,13 +174,14 @@ class RemoteSession:
     def review(
         self, repository: PathLike = ".", *, output: PathLike | None = None, **asked: Unpack[AskedOfReview]
     ) -> "Review":
+        from reproof.cluster.investigations.folders import failure
         from reproof.cluster.reviews import folders
 
         folder, request = folders.claim(output), self._client.reviews.prepare(repository, asked)
         if not isinstance(request, CampaignRequest):
             return folders.written(request, {}, folder)
         if not (job := next(self.jobs(request))).evidence:
-            raise self._failure(job)
+            raise failure(self._failure(job))
         return self._client.reviews.result(self._campaign, folder)
 
     @contextmanager

@@ -175,6 +175,16 @@ def test_a_review_that_was_cancelled_stays_so_until_it_is_asked_for(scene):
     assert scene.campaigns == ["cancelled"] * 2 and not scene.follower.take_turn()
 
 
+def test_a_review_that_failed_is_an_error_whose_cause_stays_on_the_server(scene):
+    scene.pushed()
+    scene.ledger.fail(scene.ledger.claim(), "/srv/data is full", retryable=False)
+    assert scene.until(lambda request: request.state == "failed").summary == "/srv/data is full"
+    assert scene.hub.states(scene.pull.head)[-1] == "error"
+    assert "could not finish" in str(scene.pull.comments) and "/srv" not in str(
+        [scene.pull.comments, scene.hub.statuses]
+    )
+
+
 def test_a_review_over_budget_starts_once_the_project_is_topped_up(scene):
     scene.ledger.update_project("lab", grant=Allowance(cpu_ms=1))
     assert "cannot start" in scene.pushed().problem
