@@ -73,7 +73,7 @@ class Visitor:
     def awaits(self, text):
         """On the page of a campaign, once that has ended."""
         self.page.wait_for_url("**/campaigns/*")
-        self.page.locator("main:not([data-refresh])").wait_for(timeout=JOB_MS)
+        self.page.locator("main:not([data-refresh]), .offline:visible").first.wait_for(timeout=JOB_MS)
         self.sees(text)
 
     def start(self):
