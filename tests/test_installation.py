@@ -47,3 +47,10 @@ def test_the_demo_finds_its_witness_from(package, source, tmp_path):
     run = subprocess.run([venv / "bin" / "reproof", "run", "contract.toml", "--json"], cwd=folder, capture_output=True)
     assert run.returncode == 1, run.stderr
     assert json.loads(run.stdout)["verdict"] == "witness"
+    offered = (
+        "from reproof.api.pages import examples, job_forms, rendering\n"
+        "assert all(e.files for form in job_forms.FORMS.values() for e in getattr(form.material, 'examples', ()))\n"
+        "assert examples.RUNS.is_file() and 'results/search.html.tmpl' in rendering._TEMPLATES.list_templates()"
+    )
+    if package is wheel:
+        call(venv / "bin" / "python", "-c", offered, cwd=folder)

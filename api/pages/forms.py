@@ -141,7 +141,7 @@ class Form:
         return document
 
     def model(self, model: type[M], **more: object) -> M:
-        return self.validated(model, self.document(**more))
+        return self.validated(model, self.document(None, **more))
 
     @staticmethod
     def validated(model: type[M], document: object) -> M:

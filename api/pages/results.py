@@ -59,15 +59,11 @@ def _stored(visit: Visit, job: Job, name: str) -> bytes:
 
 def _margins(case: Case) -> dict[str, float] | None:
     """Where each side lies from -1 to 1, with the threshold at 0. Only if the threshold is what parts them."""
-    old, new = case.old_margin, case.new_margin
-    if (
-        old is None
-        or new is None
-        or not math.isfinite(old - new)
-        or old == new
-        or min(old, new) > 0
-        or max(old, new) < 0
-    ):
+    old, new, apart = case.old_margin, case.new_margin, case.difference and case.difference.absolute
+    if old is None or new is None or not apart or not min(old, new) <= 0 <= max(old, new):
+        return None
+    # Each margin is from its own nearest threshold, and there may be several.
+    if not (math.isfinite(apart) and math.isclose(abs(old - new), apart, rel_tol=1e-3)):
         return None
     return {"old": old / max(abs(old), abs(new)), "new": new / max(abs(old), abs(new))}
 

@@ -7,6 +7,7 @@ from os.path import commonprefix
 
 from reproof.api.models import Campaign, Job
 from reproof.cluster.reproductions.handlers import STEPS
+from reproof.core.text import printable
 
 KINDS = {
     "search": "Search",
@@ -144,10 +145,15 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def plainly(value: object) -> str:
-    if isinstance(value, list):
-        return ", ".join(map(plainly, value))
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).removesuffix(".0")
+def leaves(value: object, *path: str) -> Iterator[tuple[str, str]]:
+    """Every value of a document with the names that lead to it. An approver must see what has no glyph, too."""
+    if isinstance(value, dict) and value:
+        for name, inner in value.items():
+            yield from leaves(inner, *path, name)
+    else:
+        items = value if isinstance(value, list) else [value]
+        texts = (item if isinstance(item, str) else json.dumps(item).removesuffix(".0") for item in items)
+        yield printable(" ".join(path)), printable(", ".join(texts))
 
 
 def number(amount: float | None) -> str:

@@ -24,7 +24,7 @@ def main():
         serving(home(), redis_url=url, store_url=folder / "evidence") as server,
         chromium(shutil.which("chromium")) as browser,
     ):
-        you = Visitor(browser.new_page(viewport={"width": 1320, "height": 1330}, device_scale_factor=1.25), server.url)
+        you = Visitor(browser.new_page(viewport={"width": 1320, "height": 1352}, device_scale_factor=1.25), server.url)
         you.sign_in(ADMIN_TOKEN)
         you.follow("New job", "Search for a change")
         you.start()
@@ -35,9 +35,7 @@ def main():
         you.awaits("Near the witness")
         you.page.goto(search)
         picture = Image.open(io.BytesIO(you.page.screenshot())).convert("RGB")
-    picture.quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
-        Path(__file__).parents[2] / "docs/search.png", optimize=True
-    )
+    picture.quantize(256, dither=Image.Dither.NONE).save(Path(__file__).parents[2] / "docs/search.png", optimize=True)
 
 
 if __name__ == "__main__":

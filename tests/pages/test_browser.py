@@ -95,6 +95,7 @@ def test_sign_in_search_watch_download_replay_investigate_and_repair(visitors, t
     you.awaits("A valid input changes the outcome")
     assert you.page.evaluate("window.stayed")
     you.sees("depth_mm = ")
+    expect(you.page.get_by_role("img", name="either side of the threshold").first).to_be_visible()
     you.inspect("search")
     search = you.page.url
 
