@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import secrets
 import signal
 import site
@@ -32,8 +33,8 @@ _LEAN = {
 }
 # A lane's state is often above the 100 KB from which Ray would use its object store, at several times the cost.
 _DIRECT = {"RAY_max_direct_call_object_size": str(2 << 20)}
-# Ray's sockets lie some 70 characters below its folder, and a socket's path may have 103.
-_LONGEST_TEMP = 16
+# Ray's sockets lie some 70 characters below its folder, and a socket's path may have 103. Ray takes it for ASCII.
+_USABLE_TEMP = re.compile(r"[!-~]{,16}")
 
 
 @contextmanager
@@ -53,7 +54,7 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
 @contextmanager
 def private_folder(token: str | None = None) -> Iterator[tuple[Path, dict[str, str]]]:
     """The folder that Ray must be started in and keeps its files in, and the variables for its own processes."""
-    parent = tempfile.gettempdir() if len(tempfile.gettempdir()) <= _LONGEST_TEMP else "/tmp"
+    parent = temp if _USABLE_TEMP.fullmatch(temp := os.path.realpath(tempfile.gettempdir())) else "/tmp"
     with scratch_folder() as scratch, ExitStack() as afterwards:
         folder = Path(tempfile.mkdtemp(prefix="rp", dir=parent)).resolve()
         afterwards.enter_context(swept(str(folder), str(scratch)))

@@ -16,7 +16,7 @@ from reproof.cluster.stores import Store
 from reproof.core.blobs import Blobs
 from reproof.core.digests import digest_file
 from reproof.core.errors import InputError
-from reproof.core.scratch import scratch_folder as scratch_folder
+from reproof.core.scratch import scratch_folder
 
 
 class Uploads:

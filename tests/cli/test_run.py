@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 import uuid
 from contextlib import suppress
@@ -15,6 +16,7 @@ import psutil
 import pytest
 
 import reproof
+from reproof.cluster.startup import private_folder
 
 DEMO = Path(__file__).parents[2] / "examples" / "fever" / "contract.toml"
 X = '[inputs]\nx = { type = "float", min = 0.0, max = 1.0 }\n'
@@ -181,3 +183,10 @@ def test_sessions_share_a_ray_that_outlives_the_thread_which_started_it(tmp_path
     command = [sys.executable, "-c", SESSIONS_TOGETHER]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout.split()) == (0, ["no_witness"] * 3), done.stderr
+
+
+def test_ray_keeps_out_of_a_short_temporary_folder_whose_name_it_cannot_encode(monkeypatch):
+    with tempfile.TemporaryDirectory(prefix="é", dir="/tmp") as accented:
+        monkeypatch.setattr(tempfile, "tempdir", accented)
+        with private_folder() as (folder, _):
+            assert str(folder).isascii()
