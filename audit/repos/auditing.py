@@ -14,6 +14,7 @@ from reproof.audit.repos.rules import CHECKS
 from reproof.audit.repos.rules.hits import Hit, Site
 from reproof.audit.repos.survey import Survey
 from reproof.core.documents import without_passwords
+from reproof.core.errors import InputError
 from reproof.core.text import printable
 
 MAX_PLACES = 15
@@ -90,6 +91,8 @@ def _ranked(scored: Iterable[tuple[float, RepoFinding]]) -> list[RepoFinding]:
 
 
 def audit(repository: Repository, name: str, paper: Paper | None = None) -> RepoAudit:
+    if not repository.tree.files:
+        raise InputError(f"{_shown(name)}: it has no files; give the folder or the commit that holds the code")
     with _without_collection():
         survey, groups = Survey(repository, name, paper), defaultdict(list)
         for check in CHECKS:

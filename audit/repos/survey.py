@@ -50,8 +50,9 @@ class Survey:
 
     @cached_property
     def prose(self) -> str:
-        """Every document, in lower case."""
-        return "\n".join(each.text for each in self.repository.documents if not _ASIDE.search(each.path)).lower()
+        """Every document and the text of every notebook, in lower case."""
+        texts = [each.text for each in self.repository.documents if not _ASIDE.search(each.path)]
+        return "\n".join([*texts, *self.repository.notes]).lower()
 
     @cached_property
     def _words(self) -> set[str]:
@@ -135,9 +136,18 @@ class Survey:
         return bool(within & Within.MAIN) and module.path in self._only_imported
 
     @cached_property
+    def _imported(self) -> set[str]:
+        return {file for path in self.modules for file in self.loads(path)}
+
+    @cached_property
     def _only_imported(self) -> set[str]:
-        imported = {file for path in self.modules for file in self.loads(path)}
-        return imported - self.entries - {path for _, path in self.runs}
+        return self._imported - self.entries - {path for _, path in self.runs}
+
+    def _is_stray(self, module: Module) -> bool:
+        """A copy of another package's file, kept for reference: it cannot be run, and nothing imports it."""
+        relative = [each for each in module.imports if each.level]
+        lost = sum(not self.repository.origins.files(module, each) for each in relative)
+        return lost > 2 and not module.has_main and module.path not in self._imported
 
     def _weight(self, path: str) -> float:
         """How surely someone who follows the instructions meets this file."""
@@ -146,6 +156,8 @@ class Survey:
         if path in self._reached:
             return REACHED
         if _ASIDE.search(path) or (path in self.modules and {"pytest", "unittest"} & self.modules[path].uses.keys()):
+            return ASIDE
+        if path in self.modules and self._is_stray(self.modules[path]):
             return ASIDE
         if path in self.modules or path in self.repository.scripts:
             return UNREACHED if self._reached else UNNAMED

@@ -55,6 +55,7 @@ def test_a_wrong_option_is_refused(words, cause):
         audit("repo", *words)
 
 
+@pytest.mark.slow
 def test_an_evaluation_audits_the_labelled_commits_as_a_campaign_and_scores_them(tmp_path, test_home):
     faulty, other = committed(tmp_path / "a/one", FAULTY), committed(tmp_path / "a/two", {"a.py": ""})
     committed(tmp_path / "a/one", {"train.py": ""})

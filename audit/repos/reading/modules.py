@@ -18,7 +18,7 @@ class Within(IntFlag):
     FUNCTION = 1
     BRANCH = 2
     GUARD = 4
-    """A `try` that catches errors, its handlers, or a test of a version or platform."""
+    """A `try` that catches errors, its handlers, or a test of a version, a platform or a host."""
     MAIN = 8
     DEVICE_TEST = 16
     """A branch on a device or a GPU."""
@@ -95,7 +95,7 @@ def dotted(node: Any) -> str:
 
 
 _VERSION_TEST = re.compile(
-    r"version|platform|os\.name|PY[23]|TYPE_CHECKING|hasattr|_available\b(?<!is_available)", re.I
+    r"version|platform|hostname|os\.name|PY[23]|TYPE_CHECKING|hasattr|_available\b(?<!is_available)", re.I
 )
 _DEVICE_TEST = re.compile(r"cuda|gpu|device|cpu|distributed|rank|world_size", re.I)
 _WITHOUT_CODE = {"ctx", "op", "ops", "type_comment", "type_ignores", "id", "name", "arg", "attr", "kind", "names"}

@@ -19,20 +19,22 @@ class Notebook:
     """Both have a line for each line of code, which is empty or `pass` where it belongs to the other."""
     lines: list[int]
     """Where each of those lines is in the file."""
+    notes: str
+    """Its Markdown."""
 
 
-def _cells(document: Any) -> list[list[str]]:
+def _cells(document: Any, kind: str) -> list[list[str]]:
     if document.get("metadata", {}).get("kernelspec", {}).get("language", "python").lower() != "python":
         return []
     cells = document.get("cells") or [cell for sheet in document.get("worksheets", ()) for cell in sheet["cells"]]
-    sources = (cell.get("source") or cell.get("input") or "" for cell in cells if cell["cell_type"] == "code")
+    sources = (cell.get("source") or cell.get("input") or "" for cell in cells if cell["cell_type"] == kind)
     return ["".join(source).removesuffix("\n").replace("\r", "").split("\n") for source in sources]
 
 
 def read_notebook(text: str) -> Notebook | None:
     """None if the text is no notebook."""
     try:
-        cells = _cells(json.loads(text))
+        cells, notes = _cells(document := json.loads(text), "code"), _cells(document, "markdown")
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
     starts = re.finditer(r'"cell_type": *"code"', text)
@@ -56,4 +58,6 @@ def read_notebook(text: str) -> Notebook | None:
             python.append(code)
             shell.append(command)
             lines.append(first + index * step)
-    return Notebook("\n".join(python), "\n".join(shell), lines)
+    return Notebook(
+        "\n".join(python), "\n".join(shell), lines, "\n".join(line[:2000] for cell in notes for line in cell)
+    )

@@ -36,6 +36,10 @@ class Repository:
                 self.tree.unread.setdefault(path, "it is no notebook")
         return found
 
+    @property
+    def notes(self) -> list[str]:
+        return [each.notes for each in self._notebooks.values()]
+
     @cached_property
     def modules(self) -> dict[str, Module]:
         """Python files and notebooks."""

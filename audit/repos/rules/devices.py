@@ -42,7 +42,7 @@ def cuda(survey: Survey) -> Iterator[Hit]:
                 if not _is_tested(module, line) and not survey.is_trial(module, call.within):
                     sites.append(in_code(module.path, line, call.within))
     if sites:
-        told = re.search(r"\b(?:gpus?|cuda|cudatoolkit|nvidia)\b", survey.prose)
+        told = re.search(r"gpu|cuda|nvidia|\bcu1\d\d|\b[av]100\b|\b[gr]tx", survey.prose)
         message = "CUDA is used with no test for it and no CPU path" + ("." if told else ", and no document says so.")
         fix = "Choose one `device` with torch.cuda.is_available() and use .to(device), or state the GPU that is needed."
         yield CUDA.hit("", message, fix, sites, 0.8 if told else 1)

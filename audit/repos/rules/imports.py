@@ -34,7 +34,8 @@ _GENERATED = re.compile(r"(?:^|\.)_|_pb2|(?:^|[._])(?:version|ext|cuda|cpp|cpu|g
 
 
 def _needed(found: Import) -> bool:
-    return not found.within & Within.GUARD
+    """An import in a branch of a function serves an option that few choose."""
+    return not found.within & Within.GUARD and not (found.within & Within.FUNCTION and found.within & Within.BRANCH)
 
 
 def _is_built(survey: Survey, name: str) -> bool:
@@ -69,6 +70,8 @@ def _inside(survey: Survey, module: Module, found: Import, bases: list[str]) -> 
     if not found.level and (top in STANDARD or providers(top)[0] in survey.requirements.keys() | WELL_KNOWN):
         return
     if not targets:
+        if not found.level and survey.mentions(top) and origins.file(bases[0], top) == joined(bases[0], f"{top}.py"):
+            return  # A lone file of that name is no package, so an installed one is meant.
         parents = (origins.file(base, found.module.rpartition(".")[0]) for base in bases)
         dynamic = any("sys.modules" in tree.text(path) for path in parents if path and path.endswith(".py"))
         known = dynamic or any(tree.has(joined(base, stem)) for base in bases) or not found.module
@@ -90,14 +93,23 @@ def _inside(survey: Survey, module: Module, found: Import, bases: list[str]) -> 
             yield MISSING_NAME.hit(whole, message, fix, [in_code(module.path, found.line, found.within)])
 
 
+def _of_module(survey: Survey, module: Module) -> Iterator[Hit]:
+    for found in filter(_needed, module.imports):
+        top = found.module.partition(".")[0]
+        if bases := survey.repository.origins.bases(module, found):
+            yield from _inside(survey, module, found, bases)
+        elif top not in STANDARD and looks_own(survey, top) and not _is_built(survey, top):
+            yield _absent(survey, module, found, top, joined(module.folder, top))
+
+
 def own_modules(survey: Survey) -> Iterator[Hit]:
     for module in survey.code:
-        for found in filter(_needed, module.imports):
-            top = found.module.partition(".")[0]
-            if bases := survey.repository.origins.bases(module, found):
-                yield from _inside(survey, module, found, bases)
-            elif top not in STANDARD and looks_own(survey, top) and not _is_built(survey, top):
-                yield _absent(survey, module, found, top, joined(module.folder, top))
+        hits = list(_of_module(survey, module))
+        if len(names := list(dict.fromkeys(hit.subject for hit in hits))) > 2:
+            message = f"{listed(names)} are imported, but are not in the repository."
+            sites, scale = [site for hit in hits for site in hit.sites], max(hit.scale for hit in hits)
+            hits = [MISSING_MODULE.hit(module.path, message, "Commit them, or remove the imports.", sites, scale)]
+        yield from hits
 
 
 def _nearest(manifests: list[Manifest], path: str) -> Manifest:
@@ -125,6 +137,10 @@ def packages(survey: Survey) -> Iterator[Hit]:
     }
     told = {name for name in repository.outside if any(map(survey.mentions, {name, *spoken(name)}))}
     have = {_squeezed(name) for name in with_what_they_bring(asked | told) | _BUILD_TOOLS}
+    # What another project's installation brings is not known, but it may be any of the usual packages.
+    bases = (name for name in told - asked - WELL_KNOWN if len(repository.outside[name]) > 4)
+    if any(re.search(rf"install.{{0,80}}\b{re.escape(name)}\b", survey.prose) for name in bases):
+        have |= set(map(_squeezed, WELL_KNOWN))
     wanting: dict[str, dict[str, list[Site]]] = defaultdict(lambda: defaultdict(list))
     for name, imports in repository.outside.items():
         top = imports[0][1].module.partition(".")[0]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from reproof.audit.repos.reading.modules import Within
 from reproof.audit.repos.rules.hits import Hit, Rule, Site, in_code
 from reproof.audit.repos.survey import ASIDE, Survey
 
@@ -29,14 +30,14 @@ def _in_modules(survey: Survey) -> Iterator[tuple[str, Site, bool]]:
         for text, line, within in module.strings:
             if not (text[:1] in "/~" or text[1:2] == ":") or not _PATH.match(text) or _PLACEHOLDER.search(text):
                 continue
-            if survey.is_trial(module, within):
+            if survey.is_trial(module, within) or (within & Within.GUARD and within & Within.BRANCH):
                 continue
             # It must begin a string of its own, and not be appended to another.
             written = re.search(rf"""(\+=?\s*\\?\s*)?[rfbu]?["']{re.escape(text[:2])}""", module.lines[line - 1])
             if (
                 written
                 and not written[1]
-                and not re.search(r"with\(|replace\(|route\(|split\(|url", module.lines[line - 1])
+                and not re.search(r"exists\(|isdir\(|with\(|replace\(|route\(|split\(|url", module.lines[line - 1])
             ):
                 options = (each.call.node for each in survey.options(module.path))
                 is_default = any(node.lineno <= line <= (node.end_lineno or 0) for node in options)

@@ -31,6 +31,10 @@ _SEEDS = {
 }
 
 
+_TEXT = re.compile(r"\bstr\b[),]|\.split\(|\.strip\(|readlines|read_csv|listdir|json\.load|words|vocab")
+"""Signs that a module handles strings. A set of integers has one order."""
+
+
 def _seeded(module: Module, own: set[str]) -> set[str]:
     names = {
         call.name for last, calls in module.calls.items() if re.search("(?i)seed|determinis", last) for call in calls
@@ -67,7 +71,8 @@ def unseeded(survey: Survey) -> Iterator[Hit]:
                 lines = [
                     (line, within)
                     for line, within in places
-                    if not re.search("import |seed|generator", module.lines[line - 1])
+                    if not survey.is_trial(module, within)
+                    and not re.search("import |seed|generator", module.lines[line - 1])
                 ]
                 drawn.setdefault(library, []).extend(in_code(module.path, line, within) for line, within in lines)
     if libraries := [library for library in _DRAWS if drawn.get(library)]:
@@ -91,7 +96,7 @@ def set_order(survey: Survey) -> Iterator[Hit]:
     if any("PYTHONHASHSEED" in command.variables for command in survey.repository.commands):
         return
     for module in survey.code:
-        for call in module.called("enumerate") if "set(" in module.text else ():
+        for call in module.called("enumerate") if "set(" in module.text and _TEXT.search(module.text) else ():
             line = call.node.lineno
             around = " ".join(module.lines[max(line - 2, 0) : line + 1])
             if (

@@ -1,5 +1,6 @@
 """Code that later releases refuse, where nothing keeps those releases out."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -111,8 +112,8 @@ def old_syntax(survey: Survey) -> Iterator[Hit]:
         if not origins.bases(module, found)
     ]
     if old and (python is None or python >= 0):
-        said = [each for each in survey.stated("python") if (each.version or "").startswith("2")]
-        message = "This runs only on Python 2" + (f", as {said[0].path} says." if said else ", and nothing says so.")
+        said = re.search(r"python[ `*=:(]*2\b", survey.prose)
+        message = "This runs only on Python 2" + (", as the instructions say." if said else ", and nothing says so.")
         fix = "Port it to Python 3, or give an environment file or image with Python 2.7."
         yield OLD_SYNTAX.hit("2", message, fix, old, 0.6 if said else 1)
     reserved = [in_code(module.path, module.reserved) for module in survey.code if module.reserved]

@@ -138,11 +138,7 @@ def described(survey: Survey) -> Iterator[Hit]:
     sources: dict[str, list[tuple[str, str, Site | None]]] = defaultdict(list)
     for document in survey.repository.documents[:1]:
         if survey.weight(document.path) > ASIDE:
-            lines = (
-                each
-                for each in document.prose
-                if re.search(r"(?i)\bwe\b|default|paper", each[1]) and "--" not in each[1]
-            )
+            lines = (each for each in document.prose if re.search(r"(?i)\bwe\b|paper", each[1]) and "--" not in each[1])
             sources["README"] = [(f"{document.path}:{n}", line, Site(document.path, n)) for n, line in lines]
     if survey.paper:
         sources["paper"] = [(f"page {n} of the paper", page, None) for n, page in enumerate(survey.paper.pages, 1)]

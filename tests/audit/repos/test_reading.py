@@ -82,7 +82,7 @@ _DAMAGE = st.tuples(st.integers(0, 200), st.integers(0, 5), st.text("\n\\\"'`$([
 
 
 @settings(max_examples=120, derandomize=True, deadline=None)
-@given(st.lists(st.tuples(st.sampled_from(_FILES), _DAMAGE), max_size=8))
+@given(st.lists(st.tuples(st.sampled_from(_FILES), _DAMAGE), min_size=1, max_size=8))
 def test_any_damaged_repository_is_audited_and_each_place_exists(tmp_path_factory, chosen):
     files = {
         name: text[: (at := start % (len(text) + 1))] + added + text[at + cut :]

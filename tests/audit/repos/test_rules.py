@@ -5,6 +5,7 @@ import pytest
 from reproof.api.repo_audits import audit_repo
 from reproof.audit.repos.results import CATEGORIES
 from reproof.core.errors import InputError
+from reproof.audit.repos.rules.settings import described_in
 from tests.audit.repositories import found, notebook, pdf, write
 
 PARSER = """\
@@ -94,7 +95,8 @@ CASES = [
         "absolute-path",
         "a.py:1",
         {"a.py": "root = '/home/ann/data'"},
-        [{"a.py": text} for text in ("r = b + '/data/x'", "r = f'{b}/data/x'", "'/home/ann/x'", "r = '/data/path/to'")],
+        [{"a.py": text} for text in ("r = b + '/data/x'", "r = f'{b}/data/x'", "'/home/ann/x'", "r = '/data/path/to'")]
+        + [{"a.py": "if hostname == 'mine':\n  r = '/home/ann/x'"}],
     ),
     ("absolute-setting", "c.yaml:2", {"c.yaml": "a: 1\nroot: /mnt/x"}, [{"c.yaml": "u: https://h.invalid/a/b/c/d"}]),
     ("absolute-setting", "go.sh:1", {"go.sh": "D=/scratch/ann"}, [{"go.sh": "# D=/scratch/ann\nD=$HOME/data/x"}]),
@@ -168,8 +170,15 @@ def test_repeats_are_one_finding_at_the_place_that_the_instructions_reach(tmp_pa
     assert (finding.path, finding.count, finding.also[0].path, finding.severity) == ("y.py", 40, "a.py", "serious")
 
 
+def test_many_absent_modules_of_one_file_are_one_finding_and_none_if_it_is_a_stray_copy(tmp_path):
+    files = {"p/copy.py": "from .a import x\nfrom .b import y\nfrom .c import z"}
+    assert found(tmp_path, files, "missing-module") == []
+    assert [each.count for each in found(tmp_path, {"a.py": "import p.copy"}, "missing-module")] == [3]
+
+
 def test_one_category_does_not_fill_the_top(tmp_path):
-    files = RUN | {"a.py": "".join(f"import utils_{n}\n" for n in range(30)) + "net.cuda()"}
+    files = RUN | {f"b{n}.py": f"import utils_{n}" for n in range(30)}
+    files["a.py"] = "".join(f"import b{n}\n" for n in range(30)) + "net.cuda()"
     findings = audit_repo(write(tmp_path, files)).findings
     assert len(findings) == 31 and "gpu-only" in [each.category for each in findings[:10]]
 
@@ -180,6 +189,19 @@ def test_a_notebook_is_reported_by_the_lines_of_its_file(tmp_path):
     lines = {each.rule: (text.split("\n")[each.line - 1].strip(), each.evidence) for each in result.findings}
     assert lines["removed-name"] == ('"np.int(1)"', "np.int(1)") and not result.unread
     assert lines["named-file"] == ('"!python gone.py\\n"', "python gone.py")
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("an initial learning rate of 3 \u00d7 10\u22124 and", [3e-4]),
+        ("Learning rate 10^{-3} Batch size 1,024 Dropout rate p = .5", [1e-3, 1024, 0.5]),
+        ("weight decay is set to 5e\u22124. We train the model for 200 epochs.", [5e-4, 200]),
+        ("we divide the learning rate by 10, with dropout of 50% and batch size 16-32", []),
+    ],
+)
+def test_numbers_are_read_as_papers_print_them(text, values):
+    assert [value for _, value, _ in described_in(text)] == values
 
 
 def test_a_setting_is_compared_with_the_paper(tmp_path):
