@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from reproof.api.places import open_corpus as open_corpus
     from reproof.api.places import open_results as open_results
     from reproof.api.refusals import ServiceError as ServiceError
+    from reproof.api.repo_audits import audit_repo as audit_repo
+    from reproof.api.repo_audits import audit_repos as audit_repos
+    from reproof.audit.repos.results import RepoAudit as RepoAudit
     from reproof.audit.runs.results import RunAudit as RunAudit
     from reproof.cluster.artifacts.local import make_artifact as make_artifact
     from reproof.cluster.artifacts.local import verify_artifact as verify_artifact
@@ -49,6 +52,7 @@ _MODULES = {
     "Note": "workflows.assistant.notes",
     "Progress": "core.progress",
     "ReplayResult": "search.reports",
+    "RepoAudit": "audit.repos.results",
     "ReproofError": "core.errors",
     "Reproduction": "cluster.reproductions.reports",
     "RunAudit": "audit.runs.results",
@@ -59,6 +63,8 @@ _MODULES = {
     "StageError": "core.errors",
     "Verdict": "search.verdicts",
     "Verification": "workflows.repairs.results",
+    "audit_repo": "api.repo_audits",
+    "audit_repos": "api.repo_audits",
     "audit_runs": "api.audits",
     "compare": "functions",
     "investigate": "functions",

@@ -4,8 +4,8 @@ import pytest
 
 from reproof.api.repo_audits import audit_repo
 from reproof.audit.repos.results import CATEGORIES
-from reproof.core.errors import InputError
 from reproof.audit.repos.rules.settings import described_in
+from reproof.core.errors import InputError
 from tests.audit.repositories import found, notebook, pdf, write
 
 PARSER = """\
