@@ -18,10 +18,12 @@ _WITH_VALUE |= {"--index-url", "--extra-index-url", "--find-links"}
 
 def in_prose(document: Document, names: Collection[str]) -> Iterator[Declared]:
     """Such as "tested with PyTorch 1.4". Only these distributions, and `python`, are looked for."""
-    said = {command.line for command in document.commands if command.installs}
+    installs = {command.line: command.text for command in document.commands if command.installs}
     for number, line in enumerate(document.text.split("\n"), 1):
-        if number in said or not re.search(r"\d\.[\dx]", line):
+        if not re.search(r"\d\.[\dx]", line):
             continue
+        if number in installs:
+            line = line.replace(installs[number], "") if installs[number] in line else ""
         line = re.sub(r"\]\([^()]*\)|https?://\S+|[\[\]]", "", line[:2000]).replace("&gt;", ">")
         for found in _VERSIONED.finditer(line):
             if (name := on_index(found[1])) == "python" or name in names:
