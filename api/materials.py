@@ -14,6 +14,7 @@ from reproof.audit.repos.reading.papers import read_paper
 from reproof.audit.repos.reading.tree import Tree
 from reproof.audit.runs.results import RunAudit
 from reproof.core.errors import InputError
+from reproof.core.secrecy import is_secret
 from reproof.core.text import counted, listed
 from reproof.papers.loading import load_plan
 from reproof.workflows.artifacts.records import CODE, ORIGINAL, RECORD, Artifact
@@ -33,8 +34,6 @@ _FILE_BYTES, _RESULT_BYTES, _PLAN_BYTES, _LOG_BYTES = 1 << 19, 1 << 26, 200_000,
 
 def texts_of(tree: Tree, notice: Notice) -> dict[str, str]:
     """The files that git lists, the shallowest first, as far as there is room. No secret one is among them."""
-    from reproof.api.packing import is_secret
-
     texts, secret, left, room = dict[str, str](), [], 0, MAX_TEXT * 3 // 4
     for path in sorted(tree.matching(_SOURCE), key=lambda path: (path.count("/"), path)):
         text = tree.read(path, _FILE_BYTES)

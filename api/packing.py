@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -23,6 +22,7 @@ from reproof.core.documents import Problem, refuse
 from reproof.core.errors import InputError, StageError
 from reproof.core.home import home
 from reproof.core.protocols import SIDES
+from reproof.core.secrecy import is_secret
 from reproof.core.specs import EnvironmentSpec
 from reproof.search.contracts.loading import LoadedContract, load_all, load_contract
 from reproof.search.contracts.modules import absolute
@@ -31,14 +31,6 @@ from reproof.search.contracts.sources import SourceFinder
 Reason = Literal["secret", "ignored", "password"]
 """`ignored` is by git, or as a build's output or an environment. For `password`, the rest of the file is sent."""
 
-_SECRET_NAME = re.compile(
-    rf"{trees.SECRET_NAMES}|.*\.(env|p12|pfx|jks|keystore|kdbx|tfstate|tfvars)|id_(rsa|dsa|ecdsa|ed25519)(_sk)?"
-    r"|\.(npmrc|pgpass|htpasswd|s3cfg|boto)|_netrc|kubeconfig|kaggle\.json|\.?(secrets|credentials)\.(toml|ya?ml|json)"
-)
-_SECRET_FOLDERS = {".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".git"}
-# The header alone also stands in code that handles keys. In JSON, the line breaks are escaped.
-_PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\[rn])+([A-Za-z0-9+/]{20}|Proc-Type)")
-_SEARCHED_BYTES = 1 << 20
 _NOT_WORTH_LISTING = {".git", "__pycache__"}
 
 
@@ -86,7 +78,7 @@ def package_all(contracts: Iterable[str | os.PathLike[str] | Package]) -> list[P
 
 
 def _package(path: Path, scan: "Callable[[Path], _Project]") -> Package:
-    loaded = load_contract(path, _Unstored(Path()))
+    loaded = load_contract(path, _Unstored(Path()), quiet=True)
     try:
         choice = _Choice(loaded, absolute(path), scan)
         text = trees.without_logins(choice.logins, path.read_bytes()).decode("utf-8-sig")
@@ -104,16 +96,6 @@ def _package(path: Path, scan: "Callable[[Path], _Project]") -> Package:
 
 def sends_passwords() -> bool:
     return os.environ.get("REPROOF_SEND_PASSWORDS", "").lower() in ("1", "true")
-
-
-def is_secret(file: Path, root: Path) -> bool:
-    """By its name, the name of what it links to, a folder that it lies in below `root`, or a private key in it."""
-    real = file.resolve()
-    folders = {*file.relative_to(root).parts[:-1], *os.path.relpath(real.parent, root.resolve()).split(os.sep)}
-    if folders & _SECRET_FOLDERS or any(_SECRET_NAME.fullmatch(each.name) for each in (file, real)):
-        return True
-    with file.open("rb") as content:
-        return bool(_PRIVATE_KEY.search(content.read(_SEARCHED_BYTES)))
 
 
 class Choice:
@@ -231,10 +213,9 @@ class _Project:
 
 
 def scan_project(folder: Path) -> _Project:
-    kept = trees.files(folder, [home().resolve()], Bounds())
-    left: dict[Path, Reason] = {file: "secret" for file in kept if is_secret(file, folder)}
-    for path in _beside(folder, kept):
-        left[path] = "secret" if _SECRET_NAME.fullmatch(path.name) else "ignored"
+    kept, secrets = trees.files_and_secrets(folder, [home().resolve()], Bounds())
+    left: dict[Path, Reason] = dict.fromkeys(secrets, "secret")
+    left |= dict.fromkeys(_beside(folder, kept + secrets), "ignored")
     added = {}
     with suppress(StageError):
         if projects.takes_version_from_git(folder) and not (folder / "PKG-INFO").exists():
@@ -242,7 +223,7 @@ def scan_project(folder: Path) -> _Project:
             with suppress(GitError):
                 tag = Git.own(folder)("describe", "--tags", "--abbrev=0")
             added = {folder / name: text for name, text in projects.version_file(tag).items()}
-    return _Project(set(kept) - left.keys(), left, added)
+    return _Project(set(kept), left, added)
 
 
 class _AsWritten(Bounds):

@@ -13,7 +13,7 @@ from reproof.actors.images import trees
 from reproof.api.catalogues import Results
 from reproof.api.client import Client, Options, PathLike, new_key, route
 from reproof.api.models import Campaign, CampaignRequest, JobRequest, Page
-from reproof.api.packing import Choice, Packed, is_secret, scan_project
+from reproof.api.packing import Choice, Packed, scan_project
 from reproof.api.refusals import NotFound
 from reproof.api.results import ResultSummary, StoredResult
 from reproof.cluster.reproductions.campaigns import Chosen, chosen
@@ -133,14 +133,14 @@ def _add_source(wanted: Chosen, choice: Choice, root: Path) -> None:
     named |= {claim.reported_file.path for claim in plan.claims if claim.reported_file}
     named |= {each.manifest for each in (plan.environment, *plan.environments.values()) if each.manifest}
     kept = set(trees.files(root, [home().resolve()]))
-    for name in source_files(plan, choice.folder):
+    files, secrets = source_files(plan, choice.folder)
+    choice.left |= dict.fromkeys((root / name for name in secrets), "secret")
+    for name in files:
         if (file := root / name).is_dir():
             choice.folders.add(file)
         elif name in named:
             choice.add_named("source", file)
         elif file not in kept:
             choice.left[file] = "ignored"
-        elif is_secret(file, root):
-            choice.left[file] = "secret"
         else:
             choice.sent.add(file)

@@ -11,7 +11,7 @@ import httpx
 
 from reproof.api.client import Client, PathLike, new_key, route
 from reproof.api.models import Approval, Campaign, CampaignRequest, JobRequest, Page
-from reproof.api.packing import Packed, Reason, Tree, is_secret, sends_passwords
+from reproof.api.packing import Packed, Reason, Tree, sends_passwords
 from reproof.api.refusals import NotFound
 from reproof.api.transport import M
 from reproof.cluster.campaign_requests import ReviewRequest, Revision
@@ -29,6 +29,7 @@ from reproof.core.documents import validate
 from reproof.core.errors import InputError
 from reproof.core.protocols import SIDES
 from reproof.core.scratch import scratch_folder
+from reproof.core.secrecy import is_secret
 from reproof.core.specs import CREDENTIALS
 from reproof.workflows.reviews.formats import looks_like_one
 from reproof.workflows.reviews.options import Asked, Command, ReviewOptions

@@ -242,7 +242,7 @@ def secrets(session: reproof.Session, targets: Targets) -> None:
     with tempfile.TemporaryDirectory(prefix="hush-folder") as folder:
         for version in ("1.0", "2.0"):
             write_wheel(Path(folder), "hushlib", version, f"WEIGHT = {version}")
-        sides = from_wheels(Path(folder), ["hushlib"], variables={"HUSH_TOKEN": "hush-in-variable"})
+        sides = from_wheels(Path(folder), ["hushlib"], variables={"HUSH_SETTING": "hush-in-variable"})
         inputs = {"hush_input": {"type": "int", "min": 1, "max": 4}}
         with contract(code, name="hush-name", inputs=inputs, environments=sides) as path:
             bundle = session.run(path, exhaust=True).bundle or ""

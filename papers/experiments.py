@@ -3,11 +3,12 @@
 from datetime import date
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from reproof.core.fields import Positive
 from reproof.core.models import Model
 from reproof.core.resources import Resources
+from reproof.core.specs import without_secrets
 from reproof.papers.fields import (
     DISTINCT,
     Command,
@@ -74,7 +75,7 @@ class Experiment(Model):
     """The program and its arguments. {seed} and each setting's {name} are filled in."""
     workdir: InnerFolder = "."
     """The folder in which the command starts."""
-    variables: dict[Name, Text] = Field(default_factory=dict)
+    variables: Annotated[dict[Name, Text], AfterValidator(without_secrets)] = Field(default_factory=dict)
     """Environment variables. Placeholders are filled in."""
     environment: Identifier | None = None
     """One of `environments`. By default, `environment`."""

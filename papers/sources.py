@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from reproof.core.fields import Location, Positive, Sha256
 from reproof.core.models import Model
-from reproof.core.specs import EnvironmentSpec, without_credentials
+from reproof.core.specs import EnvironmentSpec, without_credentials, without_secrets
 from reproof.papers.fields import WRITTEN, Command, Identifier, InnerFolder, InnerPath, Name, Prose, Text
 
 
@@ -116,7 +116,7 @@ class Prepare(Model):
     hosts: tuple[Annotated[str, AfterValidator(_host)], ...] = ()
     """The hosts that it needs. On a server, an administrator must have approved each."""
     workdir: InnerFolder = "."
-    variables: dict[Name, Text] = Field(default_factory=dict)
+    variables: Annotated[dict[Name, Text], AfterValidator(without_secrets)] = Field(default_factory=dict)
     environment: Identifier | None = None
     """One of `environments`. By default, `environment`."""
     timeout_seconds: Positive = 3600

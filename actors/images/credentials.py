@@ -4,9 +4,10 @@ import netrc
 import os
 import re
 from pathlib import Path
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from reproof.actors.images.errors import failure
+from reproof.core.secrecy import is_random_word, is_secret_setting
 from reproof.core.specs import without_credentials
 
 URL = re.compile(r"[a-z][a-z0-9]*://[^\s\"']+")
@@ -16,11 +17,26 @@ _SLASH_IN_PASSWORD = re.compile(r"://[^/\s:\[]+:(?![0-9]+/)[^/\s]*/\S*@")
 
 # A shorter secret cannot be cut out of a message without cutting up its words. The number is arbitrary.
 _SHORTEST_SECRET = 5
+_QUERY = re.compile(r"https?://([^/?\s\"']*)[^?\s\"']*\?([^#\s\"']*)")
+_KEPT = "which would be written into the lock; give a token as https://user:${TOKEN}@host/path"
 
 
 def mirror() -> str | None:
     """The machine's mirror of the public index, as it is written."""
     return re.sub(r"^[\w.-]+=", "", os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("PIP_INDEX_URL", "")) or None
+
+
+def refuse_tokens_in_queries(text: str) -> None:
+    """`text` has no logins in its URLs."""
+    for host, query in _QUERY.findall(text) if "?" in text else ():
+        if any(is_secret_setting(name, quote(value)) for name, value in parse_qsl(query)):
+            raise failure(f"a URL of {host} has a token in its query, {_KEPT}, or put the file into `wheels`")
+
+
+def refuse_token_in_path(index: str) -> None:
+    host, *path = index.partition("://")[2].split("/")
+    if any(map(is_random_word, path)):
+        raise failure(f"an index on {host} has what looks like a token in its path, {_KEPT}")
 
 
 class Credentials:
@@ -65,15 +81,13 @@ class Credentials:
     def take_and_expand(self, line: str) -> str:
         """As `take`, with the line's other variables expanded. One of them may hold a whole URL with credentials."""
         public = self.take(line)
-        if re.search(r"https?://[^/\s]*/\S*\$\{", public):
-            raise failure(
-                f"{public} has a variable in its path, which would be written into the lock; "
-                "give a token as https://user:${TOKEN}@host/path"
-            )
+        if re.search(r"https?://[^/?\s]*[/?]\S*\$\{", public):
+            raise failure(f"{public} has a variable in its path, {_KEPT}")
         self.take(VARIABLE.sub(lambda match: self._variable(match[1]) or match[0], line))
         public = without_credentials(self._expand(public))
         if _SLASH_IN_PASSWORD.search(public):
             raise failure("the password in a URL holds a slash; write it as %2F, or give it as ${VARIABLE}")
+        refuse_tokens_in_queries(public)
         return public
 
     def authorise(self, text: str) -> str:

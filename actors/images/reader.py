@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from reproof.actors.images.bounds import Bounds
-from reproof.actors.images.credentials import Credentials, mirror
+from reproof.actors.images.credentials import Credentials, mirror, refuse_token_in_path, refuse_tokens_in_queries
 from reproof.actors.images.errors import failure
 from reproof.actors.images.inputs import Inputs, Local
 from reproof.actors.images.requirements_file import read_requirements, read_text
@@ -24,6 +24,7 @@ _OTHER_FORMATS = {
 # These keys stand before the first table. Poetry has a `lock-version` too, but within one.
 _UV_LOCK = re.compile(r"(?m)\A(?:(?!\[).*\n)*?version[ \t]*=[ \t]*\d+[ \t]*(?:#.*)?$")
 _PYLOCK = re.compile(r"\A(?:(?!\[).*\n)*?lock-version\s*=")
+_INDEX_IN_TOML = re.compile(r"""(?:registry|index)\s*=\s*["'](http[^"']+)""")
 _LOCAL_IN_TOML = re.compile(r"""\b(?:path|editable|directory|registry)\s*=\s*["']([^"':]+)["']""")
 
 
@@ -49,6 +50,10 @@ def read_inputs(spec: EnvironmentSpec, folder: Path, credentials: Credentials, b
     for text in (*spec.conda, inputs.conda_lock or ""):
         if without_credentials(text) != text or re.search(r"://[^/\s]+/t/", text):
             raise failure("conda channels that need credentials are not supported; remove them from the URL")
+    refuse_tokens_in_queries(inputs.toml_lock or "")
+    in_lock = _INDEX_IN_TOML.findall(inputs.toml_lock or "")
+    for index in {inputs.default_index or "", *inputs.indexes, *inputs.find_links, *in_lock}:
+        refuse_token_in_path(index)
     return inputs
 
 

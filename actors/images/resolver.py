@@ -30,6 +30,7 @@ from reproof.actors.images.uv import as_of_arguments, index_lines
 from reproof.actors.images.workshop import Workshop
 from reproof.core.digests import digest_file
 from reproof.core.locks import CondaPackage, Lock, Package
+from reproof.core.secrecy import tell_left_out
 from reproof.core.specs import EnvironmentSpec, without_credentials
 
 
@@ -120,7 +121,8 @@ class Resolver:
         return copy
 
     def _pack(self, tree: Path, bounds: Bounds) -> str:
-        files, added = trees.files(tree, self._skip, bounds), {}
+        (files, secrets), added = trees.files_and_secrets(tree, self._skip, bounds), {}
+        tell_left_out(secrets, tree)
         if projects.takes_version_from_git(tree) and not (tree / "PKG-INFO").exists():
             # A repository's settings can make git run any command, so it never runs in a submitted one.
             tag = "" if self._tools.isolated else self._git(tree, "describe", "--tags", "--abbrev=0", required=False)

@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING
 from reproof.actors.images.bounds import ANYWHERE, Bounds
 from reproof.actors.images.errors import failure
 from reproof.core.blobs import Blobs, chunks
+from reproof.core.secrecy import is_secret
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
-SECRET_NAMES = r"\.(env|env\..*|envrc|netrc|pypirc|git-credentials)"
 _LEFT_OUT = re.compile(
     r"\.(git|hg|svn|tox|nox|eggs|pixi|hypothesis|ipynb_checkpoints|\w+_cache|DS_Store)|__pycache__|.*\.egg-info"
     r"|.*\.(pyc|o|pyd|abi3\.so|cpython-[^.]+\.so)"
-    rf"|{SECRET_NAMES}"
 )
 _LEFT_OUT_AT_THE_TOP = {"build", "builddir", "_skbuild", "dist"}
 _MARKS_OF_AN_ENVIRONMENT_OR_CACHE = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
@@ -72,7 +71,12 @@ def is_ignored(file: Path, root: Path) -> bool:
 
 
 def files(root: Path, skip: Collection[Path] = (), bounds: Bounds = ANYWHERE) -> list[Path]:
-    """The tree's files in order, without what git ignores, environments, build outputs and well-known secrets."""
+    """The tree's files in order, without what git ignores, environments, build outputs and secrets."""
+    return files_and_secrets(root, skip, bounds)[0]
+
+
+def files_and_secrets(root: Path, skip: Collection[Path], bounds: Bounds) -> tuple[list[Path], list[Path]]:
+    """The tree's files, and those that would be among them if they were no secrets."""
 
     def walk(folder: Path, rules: _Rules, above: set[Path]) -> Iterator[Path]:
         real = folder.resolve()
@@ -93,7 +97,8 @@ def files(root: Path, skip: Collection[Path] = (), bounds: Bounds = ANYWHERE) ->
             elif folder != root or name not in _LEFT_OUT_AT_THE_TOP or (path / "__init__.py").exists():
                 yield from walk(path, rules, above | {real})
 
-    return list(walk(root, _inherited_rules(root, bounds), set(root.parents)))
+    found = {file: is_secret(file, root) for file in walk(root, _inherited_rules(root, bounds), set(root.parents))}
+    return [file for file in found if not found[file]], [file for file in found if found[file]]
 
 
 def is_executable(path: Path) -> bool:

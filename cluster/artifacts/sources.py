@@ -6,13 +6,13 @@ import shutil
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from reproof.actors.images.trees import SECRET_NAMES
 from reproof.audit.repos.reading.tree import Tree
 from reproof.cluster.reproductions.folders import MAX_FILES
 from reproof.cluster.reproductions.sources import apply_patch
 from reproof.core.errors import InputError
+from reproof.core.secrecy import is_secret
 
-_LEFT_OUT = re.compile(rf"(.*/)?(\.git|__pycache__|{SECRET_NAMES})(/.*)?")
+_LEFT_OUT = re.compile(r"(.*/)?(\.git|__pycache__)(/.*)?")
 _LFS_POINTER = b"version https://git-lfs."
 
 
@@ -27,10 +27,15 @@ def copy_source(tree: Tree, included: Iterable[str], into: Path) -> list[str]:
     into.mkdir()
     for name in names:
         path = tree.root / name
-        if _LEFT_OUT.fullmatch(name) or (into / name).exists():
+        if (
+            _LEFT_OUT.fullmatch(name)
+            or (into / name).exists()
+            or (not path.is_symlink() and is_secret(path, tree.root))
+        ):
             continue
         real = Path(os.path.realpath(path))
         is_within = real.is_relative_to(tree.root) and not _LEFT_OUT.fullmatch(os.path.relpath(real, tree.root))
+        is_within = is_within and not is_secret(real, tree.root)
         if is_within and real.is_dir() and not path.parent.resolve().is_relative_to(real):
             inner = sorted(os.listdir(real))
             names += [f"{name}/{each}" for each in inner]

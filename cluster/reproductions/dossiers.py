@@ -12,6 +12,7 @@ from reproof.cluster.reproductions.shelves import Shelf
 from reproof.core.errors import InputError
 from reproof.core.models import Model
 from reproof.core.programs import Digest
+from reproof.core.secrecy import tell_left_out
 from reproof.papers.elsewhere import load_elsewhere
 from reproof.papers.expansion import expand
 from reproof.papers.loading import LoadedPlan, own_files
@@ -71,7 +72,7 @@ def freeze(
             format=1,
             plan=plan,
             claims=tuple(sorted(claims)),
-            source=shelf.pack(source_files(plan, folder)) if plan.source.path and not elsewhere else None,
+            source=_source(plan, folder, shelf) if plan.source.path and not elsewhere else None,
             beside=own_files(plan, folder),
             data={each.id: _data(folder / (each.file or ""), each.sha256 or "", shelf) for each in files},
             folder=within[1] if within else str(folder),
@@ -98,6 +99,13 @@ def check(plan: Plan, claims: Collection[str], elsewhere: Path | None) -> None:
         raise InputError("runs that were computed elsewhere are judged for every claim; name none")
     if elsewhere:
         load_elsewhere(elsewhere, plan)
+
+
+def _source(plan: Plan, folder: Path, shelf: Shelf) -> str:
+    files, secrets = source_files(plan, folder)
+    root = folder / (plan.source.path or ".")
+    tell_left_out([root / name for name in secrets], root)
+    return shelf.pack(files)
 
 
 def _data(file: Path, sha256: str, shelf: Shelf) -> str:

@@ -8,6 +8,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from reproof.core.models import Model
+from reproof.core.secrecy import is_secret_setting
 
 OLDEST_PYTHON = (3, 6)
 
@@ -97,6 +98,17 @@ def _variables(variables: dict[str, str]) -> dict[str, str]:
             raise ValueError(f"{name!r} is not the name of a variable; use letters, digits and underscores")
         if "\0" in value:
             raise ValueError(f"the value of {name} holds a NUL character, which no process can receive; remove it")
+    return without_secrets(variables)
+
+
+def without_secrets(variables: dict[str, str]) -> dict[str, str]:
+    """Raises ValueError for one that looks like a secret."""
+    for name, value in variables.items():
+        if is_secret_setting(name, value) or re.search(r"://[^/\s:@]*:[^/\s@]+@", value):
+            raise ValueError(
+                f"{name} holds a secret, and variables are written into the evidence; have the code read it from "
+                "a file outside its source, or give a short stand-in such as 'dummy'"
+            )
     return variables
 
 

@@ -12,6 +12,7 @@ from reproof.core.errors import InputError
 from reproof.core.locks import Lock
 from reproof.core.programs import Source
 from reproof.core.protocols import SIDES
+from reproof.core.secrecy import tell_left_out
 from reproof.search.contracts.model import Contract
 from reproof.search.contracts.sources import SourceFinder
 from reproof.search.domains.domain import Domain, DomainError
@@ -30,13 +31,17 @@ class LoadedContract:
     """For each side, in place of what its environment resolves to."""
 
 
-def load_contract(path: Path, blobs: Blobs) -> LoadedContract:
-    """Check everything that can be checked without running anything, and freeze the source in `blobs`."""
+def load_contract(path: Path, blobs: Blobs, *, quiet: bool = False) -> LoadedContract:
+    """Check everything that can be checked without running anything, and freeze the source in `blobs`.
+
+    Unless it is `quiet`, it logs the secrets that it leaves out.
+    """
     contract = contract_of(read_document(path), path)
     folder = path.absolute().parent
     try:
         finder, problems = examine(contract, folder)
         refuse(path, problems)
+        tell_left_out(() if quiet else finder.secrets, finder.folder)
         return LoadedContract(contract, folder, finder.freeze(blobs))
     except OSError as error:
         if disk_cause(error):

@@ -9,6 +9,7 @@ from reproof.core.blobs import Blobs
 from reproof.core.digests import digest_file
 from reproof.core.documents import Problem, suggest
 from reproof.core.programs import Function, Source
+from reproof.core.secrecy import is_secret
 from reproof.search.contracts.model import Contract
 from reproof.search.contracts.modules import absolute, find_module, follow, import_route, parse_python
 
@@ -23,6 +24,8 @@ class SourceFinder:
         self._root = root
         self.folder = absolute(folder)
         self.problems: list[Problem] = []
+        self.secrets: set[Path] = set()
+        """What a wildcard matches, and is left out. A file that is named in full was chosen."""
         self._files: set[Path] = set()
         self._search_path: list[Path] = []
         self._installed_first = any(contract.environment(side).project for side in ("old", "new"))
@@ -34,6 +37,7 @@ class SourceFinder:
                 self._files.update(follow(found, self._search_path, root))
                 self._check_signature(role, found, function)
         self._add_data()
+        self.secrets -= self._files
 
     def freeze(self, blobs: Blobs) -> Source:
         root = os.path.commonpath([*self._search_path, *(file.parent for file in self._files)])
@@ -104,8 +108,11 @@ class SourceFinder:
             found = False
             for match in matches:
                 if match.is_file() and "__pycache__" not in match.parts:
+                    file = absolute(match)
+                    top = Path(os.path.commonpath([self.folder, file.parent]))
                     found = True
-                    self._files.add(absolute(match))
+                    is_chosen = glob.escape(pattern) == pattern or not is_secret(file, top)
+                    (self._files if is_chosen else self.secrets).add(file)
                 if len(self._files) > MAX_FILES:
                     self.problems.append((f"files[{index}]", f"more than {MAX_FILES:,} files match; narrow it"))
                     return

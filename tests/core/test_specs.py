@@ -24,6 +24,8 @@ DIGEST = "0" * 64
         ({"indexes": ["./wheels"]}, "name a folder in `wheels`"),
         ({"project": ""}, "is not a path"),
         ({"variables": {"A=B": "1"}}, "is not the name of a variable"),
+        ({"variables": {"HF_TOKEN": "0123456789abcdef"}}, "HF_TOKEN holds a secret"),
+        ({"variables": {"DATABASE": "postgres://me:pw@host/db"}}, "DATABASE holds a secret"),
         ({"image": "python:3.11", "packages": ["numpy"]}, "remove it, or remove packages"),
     ],
 )
@@ -31,6 +33,11 @@ def test_a_wrong_field_gives_the_cause_and_the_fix(fields, message):
     with pytest.raises(ValidationError) as raised:
         EnvironmentSpec(**{"python": "3.11", **fields})
     assert message in raised.value.errors()[0]["msg"]
+
+
+def test_a_setting_that_only_sounds_like_a_secret_is_accepted():
+    variables = {"TOKENIZERS_PARALLELISM": "false", "EOS_TOKEN": "<|endoftext|>", "SECRET_KEY": "dummy"}
+    assert EnvironmentSpec(python="3.11", variables=variables).variables == variables
 
 
 def test_a_message_does_not_repeat_a_password():

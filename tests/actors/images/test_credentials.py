@@ -117,6 +117,23 @@ def test_a_token_in_the_path_of_a_url_is_refused_since_the_lock_would_hold_it(ma
     assert "has a variable in its path" in machine.failure(packages=["six"], indexes=[index.url() + "${TOKEN}/simple"])
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "--extra-index-url {url}k3Rz9QpL2mXv7TbA/simple",
+        "--extra-index-url ${{WHOLE}}",
+        "--find-links {url}links?access_token=k3Rz9QpL2mXv7TbA",
+        "six @ {url}six-1.0-py3-none-any.whl?X-Amz-Date=1&X-Amz-Signature=k3Rz9QpL2mXv7TbA",
+        'lock-version = "1.0"\n[[packages]]\nname = "six"\nindex = "{url}k3Rz9QpL2mXv7TbA/simple"',
+    ],
+)
+def test_a_token_that_is_written_into_a_path_or_query_is_refused_without_being_shown(machine, index, monkeypatch, line):
+    monkeypatch.setenv("WHOLE", index.url() + "k3Rz9QpL2mXv7TbA/simple")
+    machine.write({"lock.txt": line.format(url=index.url())})
+    assert "token in its" in (cause := machine.failure(lock="lock.txt"))
+    assert "k3Rz" not in cause
+
+
 def test_a_password_with_a_bare_slash_is_refused_without_being_shown(machine, index):
     cause = machine.failure(packages=["six"], indexes=[index.url(f"me:{PASSWORD}")])
     assert "write it as %2F" in cause

@@ -76,17 +76,19 @@ def test_a_change_to_the_source_gives_a_new_image_and_a_change_to_an_ignored_fil
     assert [machine.run(image, "import study; print(study.value)") for image in (first, second)] == ["1", "2"]
 
 
-def test_the_source_leaves_out_what_is_not_source(machine):
+def test_the_source_leaves_out_what_is_not_source(machine, caplog):
     machine.project("study", "study")
     kept = ["data/.gitignore", "data/keep.csv", "src/build/step.py"]
     left_out = ["data/big.csv", "notes.tmp", "build/lib/a.py", "env/pyvenv.cfg", "env/lib/a.py", ".env"]
     left_out += ["study.egg-info/PKG-INFO", "__pycache__/a.pyc", "fast.cpython-311-x86_64-linux-gnu.so"]
+    left_out += ["deploy/id_ed25519", "prod.env", ".aws/config", ".env.d/prod"]
     machine.write({f"study/{name}": "" for name in kept + left_out})
     machine.write({".gitignore": "*.tmp", "study/data/.gitignore": "*.csv\n!keep.csv", "README.md": "Shared"})
     (machine.folder / "study/README.md").symlink_to("../README.md")
     (machine.folder / "study/src/loop").symlink_to("..")
     machine.git(".", "init")
     assert packed(machine, machine.resolve(project="study")) == {*kept, *machine.source("study"), "README.md"}
+    assert "as secret: .aws/config, .env, .env.d/prod, deploy/id_ed25519, prod.env" in caplog.text
 
 
 def test_a_home_inside_the_project_is_not_part_of_it(machine, monkeypatch):

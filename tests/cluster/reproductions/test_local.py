@@ -214,6 +214,16 @@ def test_a_corrected_check_is_judged_again_without_running_again(session, tmp_pa
     assert marks.read_text() == "xxx"
 
 
+def test_a_secret_is_no_part_of_the_source_unless_the_plan_requires_it(tmp_path, caplog):
+    source = {"path": ".", "required_files": [{"path": "test.p12"}]}
+    files = {"id_rsa": "", "keys/credentials.json": "", "test.p12": ""}
+    [wanted] = chosen([write_plan(tmp_path, WRITES, files=files, source=source)], ())
+    paper = freeze(wanted.loaded, (), shelf := local_shelf())
+    with zipfile.ZipFile(shelf.path(paper.dossier.source)) as archive:
+        assert files.keys() & archive.namelist() == {"test.p12"}
+    assert "as secret: id_rsa, keys/credentials.json" in caplog.text
+
+
 def test_neither_a_failure_nor_a_run_whose_evidence_is_gone_is_taken_from_the_cache(session, tmp_path):
     plan = write_plan(tmp_path / "paper", f"open({str(tmp_path / 'fixed')!r}); {WRITES}")
     assert only(session.reproduce(plan)[0])[0] == "not_evaluable"

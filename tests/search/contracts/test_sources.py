@@ -39,6 +39,12 @@ def test_the_source_is_what_the_target_imports_and_nothing_else(source):
     assert source(needed | others, files=["tables/**"]).files.keys() == needed.keys()
 
 
+def test_a_wildcard_takes_in_no_secret_and_says_so_but_a_full_name_does(source, caplog):
+    files = {"t.py": F, "d/a.csv": "", "d/id_rsa": "", "d/test.p12": ""}
+    assert set(source(files, files=["d/*", "d/test.p12"]).files) == {"t.py", "d/a.csv", "d/test.p12"}
+    assert caplog.messages[0].endswith("as secret: d/id_rsa")
+
+
 def test_a_file_with_relative_imports_is_imported_as_part_of_its_package(source):
     files = {"src/p/__init__.py": "", "src/p/t.py": "from . import u\n" + F, "src/p/u.py": ""}
     found = source(files, at="checks/c.json", target="../src/p/t.py:f")
