@@ -8,12 +8,12 @@ from pathlib import Path
 
 from reproof.audit.repos.reading.tree import Tree
 from reproof.cluster.reproductions.folders import MAX_FILES
+from reproof.cluster.reproductions.gaps import is_lfs_pointer
 from reproof.cluster.reproductions.sources import apply_patch
 from reproof.core.errors import InputError
 from reproof.core.secrecy import is_secret
 
 _LEFT_OUT = re.compile(r"(.*/)?(\.git|__pycache__)(/.*)?")
-_LFS_POINTER = b"version https://git-lfs."
 
 
 def copy_source(tree: Tree, included: Iterable[str], into: Path) -> list[str]:
@@ -40,7 +40,7 @@ def copy_source(tree: Tree, included: Iterable[str], into: Path) -> list[str]:
             inner = sorted(os.listdir(real))
             names += [f"{name}/{each}" for each in inner]
             absent += [name] * (not inner)
-        elif not is_within or not real.is_file() or _is_pointer(real):
+        elif not is_within or not real.is_file() or is_lfs_pointer(real):
             absent.append(name)
         else:
             (into / name).parent.mkdir(parents=True, exist_ok=True)
@@ -50,10 +50,6 @@ def copy_source(tree: Tree, included: Iterable[str], into: Path) -> list[str]:
         if max(copied, len(names) // 2) > MAX_FILES:
             raise InputError(f"the source has more than {MAX_FILES:,} files; name a narrower folder")
     return absent
-
-
-def _is_pointer(path: Path) -> bool:
-    return path.stat().st_size < 1024 and path.read_bytes().startswith(_LFS_POINTER)
 
 
 def links_in(folder: Path, skipped: Collection[Path] = ()) -> list[Path]:

@@ -10,6 +10,7 @@ from reproof.cluster.contexts import Outcome
 from reproof.cluster.demands import Demand
 from reproof.cluster.reproductions.dossiers import DATA
 from reproof.cluster.reproductions.environments import build_cause
+from reproof.cluster.reproductions.gaps import with_gaps
 from reproof.cluster.reproductions.graphs import PREPARING, SOURCE, Step, demand_of, environment_step
 from reproof.cluster.reproductions.placement import granted, volume_digest
 from reproof.cluster.reproductions.recordings import record
@@ -50,7 +51,7 @@ def experiment(task: Task) -> Outcome:
             checkpoints=run.checkpoints,
         )
         setup = Setup(source=sourced.archive, commit=sourced.commit, lock=built.lock, data=digests)
-        ran = _ran(task, order, demand, setup)
+        ran = _ran(task, order, demand, setup, sourced)
     done = ran.record.model_copy(update=own)
     is_new = done.status == "succeeded" and not done.cached
     verdict = "cached" if done.cached else done.status
@@ -107,7 +108,7 @@ def _prepared(task: Task, asked: Data, prepare: Prepare, sourced: Sourced) -> tu
         task, sourced, built, PREPARING, prepare.command, prepare.workdir, variables, prepare.timeout_seconds
     )
     order = replace(order, outputs=(asked.path,), hosts=prepare.hosts)
-    ran = _ran(task, order, granted(task, demand_of(PREPARING)), Setup())
+    ran = _ran(task, order, granted(task, demand_of(PREPARING)), Setup(), sourced)
     if cause := ran.record.cause:
         message = f"the data {asked.id} could not be prepared: {cause.message}"
         raise Hindered(cause_of(cause.category, cause.whose, message), ran.archive)
@@ -149,7 +150,7 @@ def _order(
     )
 
 
-def _ran(task: Task, order: Order, demand: Demand, setup: Setup) -> Ran:
+def _ran(task: Task, order: Order, demand: Demand, setup: Setup, sourced: Sourced) -> Ran:
     """Its record has yet to be told which run it is of."""
     try:
         seen = record(task, order, demand)
@@ -164,7 +165,7 @@ def _ran(task: Task, order: Order, demand: Demand, setup: Setup) -> Ran:
         status, cause = "killed", cause_of("out_of_memory" if "memory" in message else "killed", "plan", message)
     elif ended.status != 0:
         status = "timed_out" if ended.status is None else "killed" if ended.status in (-9, 128 + 9) else "failed"
-        cause = failure_cause(status, ended.status, seen.errors)
+        cause = with_gaps(failure_cause(status, ended.status, seen.errors), sourced.lacking, seen.errors)
     hardware = Hardware(
         cpu_features=ended.cpu_features,
         cpus=demand.cpus,

@@ -15,6 +15,7 @@ from reproof.cluster.git import Git, GitError
 from reproof.cluster.repositories import export_commit
 from reproof.cluster.reproductions.dossiers import BESIDE
 from reproof.cluster.reproductions.folders import MAX_FILES
+from reproof.cluster.reproductions.gaps import MOST_NAMED, fill_gaps
 from reproof.cluster.reproductions.steps import Hindered, Sourced, Task, cause_of
 from reproof.cluster.settings import Settings, read_settings
 from reproof.core.digests import digest_file, digest_json
@@ -38,11 +39,11 @@ def source(task: Task) -> Outcome:
         return task.outcome("frozen", known)
     with scratch_folder() as scratch:
         (root := Path(scratch, "source")).mkdir()
-        commit = None
+        commit, lacking = None, list[str]()
         if dossier.source:
             unpack(task.shelf.path(dossier.source), root)
         else:
-            commit = _fetch(task, scratch, root)
+            commit, lacking = _fetch(task, scratch, root)
         for _, cause in source_causes(plan, root):
             raise Hindered(cause)
         reported = task.shelf.pack({digest: root / path for digest, path in shipped.items()}) if shipped else None
@@ -50,7 +51,8 @@ def source(task: Task) -> Outcome:
             unpack(task.shelf.path(task.paper.digest), Path(scratch, "dossier"))
             _change(task, Path(scratch, "dossier", BESIDE), root)
             archive = task.shelf.pack(_members(root))
-    sourced = Sourced(archive=archive, commit=commit, reported=reported, shipped=tuple(shipped))
+    named = tuple(lacking[:MOST_NAMED])
+    sourced = Sourced(archive=archive, commit=commit, reported=reported, shipped=tuple(shipped), lacking=named)
     # It is not given as evidence, which every viewer could download: a source may hold what only its submitter may see.
     return task.outcome("frozen", sourced, memo=memo)
 
@@ -96,7 +98,8 @@ def _change(task: Task, beside: Path, root: Path) -> None:
         shutil.copy(beside / name, target)
 
 
-def _fetch(task: Task, scratch: Path, root: Path) -> str:
+def _fetch(task: Task, scratch: Path, root: Path) -> tuple[str, list[str]]:
+    """The full commit, and what of it `root` lacks."""
     url, revision = task.paper.plan.source.git or "", task.paper.plan.source.revision or ""
     (scratch := scratch / "git").mkdir()
     try:
@@ -110,7 +113,7 @@ def _fetch(task: Task, scratch: Path, root: Path) -> str:
     except InputError as error:
         raise Hindered(cause_of("source_unavailable", "unknown", f"{url} at {revision}: {error}")) from None
     unpack(scratch / "normal", root)
-    return commit
+    return commit, fill_gaps(tar, root, settings)
 
 
 def _export_own(task: Task, url: str, revision: str, scratch: Path) -> tuple[str, Path]:

@@ -38,6 +38,8 @@ class Sourced(Model):
     reported: Digest | None = None
     """An archive of the results that the authors shipped, each under its own digest."""
     shipped: tuple[Digest, ...] = ()
+    lacking: tuple[str, ...] = ()
+    """The first of the commit's links, submodules and Git LFS files that the archive does not hold."""
 
 
 class Built(Model):

@@ -281,6 +281,17 @@ def test_a_commit_runs_with_its_patch_its_launcher_and_an_overridden_pin(session
     assert only(result) == REPRODUCED and result.runs[0].setup.commit == revision and not result.unmodified
 
 
+def test_a_commits_links_are_followed_and_what_was_not_fetched_is_our_copys_fault(session, tmp_path):
+    (repository := tmp_path / "repository").mkdir()
+    (repository / "linked.py").symlink_to("model.py")
+    revision = commit(repository, {"model.py": "", "weights.json": "version https://git-lfs.invalid/spec/v1\n"})
+    script = 'import json, linked; json.load(open("weights.json"))'
+    source = {"git": "../repository", "revision": revision}
+    [result] = session.reproduce(write_plan(tmp_path / "paper", script, source=source, launchers=["run.py"]))
+    assert only(result) == ("not_evaluable", "crashed", "copy")
+    assert result.runs[0].cause.message.endswith("Git LFS files: weights.json")
+
+
 def test_data_comes_frozen_from_a_file_a_command_and_a_volume(session, tmp_path, monkeypatch):
     (volume := tmp_path / "volume").mkdir()
     (volume / "c").write_text("100")
