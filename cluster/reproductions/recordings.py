@@ -18,10 +18,13 @@ from reproof.cluster.reproductions.steps import Task
 from reproof.cluster.tenures import Stopped
 from reproof.core import records
 from reproof.core.blobs import chunks
-from reproof.core.errors import LimitError
+from reproof.core.errors import LimitError, StageError
+from reproof.core.specs import without_credentials
+from reproof.core.text import printable
 from reproof.papers.records import File
 
 _TAIL_BYTES, _SPOOLED_BYTES = 8 << 10, 1 << 20
+_LAST_WORDS = 300
 
 
 @dataclass(frozen=True)
@@ -117,19 +120,29 @@ def record(task: Task, order: Order, demand: Demand) -> Recording:
         except (Stopped, LimitError):
             tenure.usage = demand.cost(before + (time.monotonic() - began if began else 0))
             raise
+        except StageError as error:
+            # Nothing else is kept of a run that was lost, and what it printed may tell why it was.
+            if error.stage == "run" and (words := (_tail(logs[STDERR]) or _tail(logs[STDOUT])).strip()):
+                last = printable(without_credentials(words)[-_LAST_WORDS:], one_line=True)
+                raise type(error)("run", f"{error.cause}; it had last printed: {last}") from None
+            raise
         tenure.usage = demand.cost(before + ended.seconds)
         archive = archive or _Archive(shelf, sending)
         for name, log in logs.items():
             log.seek(0)
             for data in itertools.chain([b""], chunks(log)):
                 archive.add(name, data)
-        logs[STDERR].seek(max(0, logs[STDERR].tell() - _TAIL_BYTES))
-        errors, digest, files = logs[STDERR].read().decode(errors="replace"), archive.keep(), archive.files
+        errors, digest, files = _tail(logs[STDERR]), archive.keep(), archive.files
     if saved:
         shelf.discard(saved.archive)
     stdout, stderr = files.pop(STDOUT), files.pop(STDERR)
     outputs = {name.removeprefix(f"{OUTPUTS}/"): file for name, file in files.items()}
     return Recording(ended, digest, stdout, stderr, outputs, errors, started, before + ended.seconds, resumed)
+
+
+def _tail(log: IO[bytes]) -> str:
+    log.seek(max(0, log.tell() - _TAIL_BYTES))
+    return log.read().decode(errors="replace")
 
 
 def _spool(shelf: Shelf) -> IO[bytes]:

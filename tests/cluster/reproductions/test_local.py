@@ -384,6 +384,13 @@ def test_a_node_that_lost_only_a_worker_takes_the_run_again_once_it_has_answered
     assert (only(result), result.runs[0].attempts) == (REPRODUCED, 2)
 
 
+@pytest.mark.slow
+def test_a_run_that_is_always_lost_keeps_its_last_words(session, tmp_path):
+    script = "import os, time; print('allocating'); time.sleep(1); os.kill(os.getppid(), 9); time.sleep(600)"
+    [result] = session.reproduce(write_plan(tmp_path / "paper", script))
+    assert "it had last printed: allocating" in result.claims[0].cause
+
+
 def test_reports_are_not_written_over_other_files(session, tmp_path):
     with pytest.raises(InputError, match="holds files that are not Reproof's reports"):
         session.reproduce(write_plan(tmp_path / "paper"), output=tmp_path)
