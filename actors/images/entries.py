@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +16,7 @@ from reproof.core.scratch import remove
 T = TypeVar("T")
 # Looking at every file of an installation takes as long as a short job, so a process relies on a look for so long.
 LOOK_SECONDS = 2.0
+_IMPORTABLE = re.compile(r"\w+|.*\.(py|pyc|pth|so|dist-info)")
 _looked: dict[Path, float] = {}
 
 
@@ -79,10 +81,15 @@ class Prefix:
             and receipt["folder"] == str(self.folder)
             and self.python.exists()
             and self.site_packages.is_dir()
-            and set(receipt["installed"]) <= set(os.listdir(self.site_packages))
+            and self._holds_just(set(receipt["installed"]))
             and self._unchanged()
         )
         return receipt["facts"] if intact else None
+
+    def _holds_just(self, installed: set[str]) -> bool:
+        """What a target has installed or planted would change every later run, under the same digest."""
+        found = set(os.listdir(self.site_packages)) - {"__pycache__"}
+        return installed <= found and not any(map(_IMPORTABLE.fullmatch, found - installed))
 
     def _unchanged(self) -> bool:
         if time.monotonic() < _looked.get(self.folder, 0):

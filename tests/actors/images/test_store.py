@@ -173,6 +173,14 @@ def test_code_that_writes_into_its_site_packages_harms_no_other_image(machine):
     assert spoiled == ["True", "False", "False"]
 
 
+@pytest.mark.parametrize("name", ["sitecustomize.py", "hook.pth"])
+def test_what_code_has_planted_in_its_image_does_not_reach_the_next_run(machine, name):
+    image, look = machine.build(packages=["six==1.11.0"]), "import sys; print(hasattr(sys, 'planted'))"
+    (next(image.roots[0].glob("lib/*/site-packages")) / name).write_text("import sys; sys.planted = True")
+    assert machine.run(image, look) == "True"
+    assert machine.run(machine.build(packages=["six==1.11.0"]), look) == "False"
+
+
 def spoil(path):
     """As a failing disk would: the size and the time stay."""
     before = path.stat()
