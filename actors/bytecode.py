@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reproof.actors import runner
 from reproof.core.digests import digest_file
-from reproof.core.scratch import scratch_folder
+from reproof.core.scratch import whole_file
 
 _LARGEST = 1 << 20
 
@@ -29,6 +29,5 @@ def keep_bytecode(content: memoryview, path: Path) -> None:
         raise ValueError("not the runner's bytecode")
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with scratch_folder(path.parent) as scratch:
-            (scratch / path.name).write_bytes(bytes(content) + hashlib.sha256(content).digest())
-            (scratch / path.name).replace(path)
+        with whole_file(path) as draft:
+            draft.write_bytes(bytes(content) + hashlib.sha256(content).digest())

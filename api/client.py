@@ -21,7 +21,7 @@ from reproof.cluster.reproductions.recognition import is_about_a_paper
 from reproof.core.blobs import Blobs
 from reproof.core.documents import validate
 from reproof.core.errors import InputError
-from reproof.core.scratch import scratch_folder
+from reproof.core.scratch import scratch_folder, whole_file
 
 if TYPE_CHECKING:
     from reproof.api.corpus import RemoteCorpus
@@ -232,14 +232,13 @@ class Client:
         """Save the bundle that is a job's `evidence`. The file is named for the digest, which a replay checks."""
         path, target = route("evidence", digest), Path(folder, f"{digest}.zip")
         target.parent.mkdir(parents=True, exist_ok=True)
-        with scratch_folder(target.parent) as scratch:
 
-            def save(response: httpx.Response) -> Path:
-                with (partial := Path(scratch, target.name)).open("wb") as file:
-                    file.writelines(response.iter_bytes())
-                return partial.replace(target)
+        def save(response: httpx.Response) -> Path:
+            with whole_file(target) as draft, draft.open("wb") as file:
+                file.writelines(response.iter_bytes())
+            return target
 
-            return self.transport.exchange(save, "GET", path, query=self.scope)
+        return self.transport.exchange(save, "GET", path, query=self.scope)
 
     def read(self, digest: str, name: str) -> bytes:
         """One file of a job's `evidence`, such as a comparison's `trials.csv`."""

@@ -1,6 +1,5 @@
 """What a new server needs before anyone can use it: a project and an admin token."""
 
-import os
 import secrets
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +9,7 @@ from filelock import FileLock
 from reproof.cluster.ledger import Ledger, Unauthenticated
 from reproof.cluster.settings import Settings
 from reproof.core.home import home
+from reproof.core.scratch import whole_file
 
 DEFAULT_PROJECT = "default"
 
@@ -28,10 +28,9 @@ def open_for_use(ledger: Ledger, settings: Settings) -> Path | None:
     with FileLock(file.with_suffix(".lock")):
         if all(token.revoked_at for token in ledger.tokens(None)):
             secret = f"reproof_{secrets.token_urlsafe(32)}"
-            file.unlink(missing_ok=True)
-            with open(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as written:
-                print(secret, file=written, flush=True)
-                os.fsync(written.fileno())
+            with whole_file(file, durable=True) as draft:
+                draft.touch(0o600)
+                draft.write_text(f"{secret}\n")
             ledger.bootstrap(secret)
         with suppress(FileNotFoundError, Unauthenticated):
             ledger.authenticate(file.read_text().strip())

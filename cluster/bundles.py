@@ -26,7 +26,7 @@ from reproof.core.locks import Lock
 from reproof.core.models import Model
 from reproof.core.programs import Digest, InnerPath
 from reproof.core.protocols import SIDES
-from reproof.core.scratch import scratch_folder
+from reproof.core.scratch import scratch_folder, whole_file
 from reproof.core.text import printable
 from reproof.search.replays import StoredObservation, store, supports
 from reproof.search.reports import SearchResult
@@ -89,16 +89,14 @@ def write_bundle(
     records[MANIFEST] = manifest.encode()
     path = folder / f"{digest_bytes(records[MANIFEST])}.zip"
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with scratch_folder(folder) as scratch:
-        with Path(scratch, path.name).open("wb") as file:
-            with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
-                for name, data in records.items():
-                    archive.writestr(name, data)
-                for name, digest in files.items():
-                    archive.write(blobs.path(digest), name)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(file.name, path)
+    with (
+        whole_file(path, durable=True) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
+    ):
+        for name, data in records.items():
+            archive.writestr(name, data)
+        for name, digest in files.items():
+            archive.write(blobs.path(digest), name)
     return path
 
 

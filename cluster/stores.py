@@ -1,6 +1,5 @@
 """The evidence store: immutable files, addressed by digest within a project."""
 
-import os
 import re
 import shutil
 import time
@@ -13,7 +12,7 @@ from typing import NamedTuple, Protocol
 from reproof.core.digests import PATTERN
 from reproof.core.errors import InputError, ReproofError
 from reproof.core.home import home
-from reproof.core.scratch import scratch_folder
+from reproof.core.scratch import whole_file
 
 
 class StoredFile(NamedTuple):
@@ -73,10 +72,8 @@ class FolderStore:
     def put(self, project: str, digest: str, file: Path) -> None:
         path = self.path(project, digest)
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with scratch_folder(path.parent) as scratch:
-            with Path(shutil.copyfile(file, Path(scratch, path.name))).open("rb") as copy:
-                os.fsync(copy.fileno())
-            os.replace(copy.name, path)
+        with whole_file(path, durable=True) as draft:
+            shutil.copyfile(file, draft)
 
     @contextmanager
     def local(self, project: str, digest: str) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from reproof.actors.images import contents
 from reproof.core.digests import digest_json
-from reproof.core.scratch import remove
+from reproof.core.scratch import remove, whole_file
 
 T = TypeVar("T")
 # Looking at every file of an installation takes as long as a short job, so a process relies on a look for so long.
@@ -34,12 +34,8 @@ def read(path: Path) -> Any:
 def write(path: Path, value: object) -> None:
     """Store a JSON value. A reader sees all of it or none."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.urandom(8).hex()}")
-    try:
-        partial.write_text(json.dumps({"digest": digest_json(value), "value": value}))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with whole_file(path) as draft:
+        draft.write_text(json.dumps({"digest": digest_json(value), "value": value}))
 
 
 def once(entry: Path, find: Callable[[], T | None], make: Callable[[], T]) -> T:

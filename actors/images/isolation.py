@@ -30,7 +30,7 @@ from reproof.core.blobs import Blobs
 from reproof.core.digests import digest_json
 from reproof.core.errors import StageError
 from reproof.core.locks import CondaPackage
-from reproof.core.scratch import remove, scratch_folder
+from reproof.core.scratch import remove, scratch_folder, whole_file
 
 SECONDS = 3600
 LIMITS = Limits(memory=min(8 << 30, most_memory()), processes=2048, temporary_bytes=2 << 30)
@@ -183,8 +183,8 @@ def _unreadable_uv(shared: Path) -> Path:
     copy = shared / "uv" / digest_json([str(original), status.st_size, status.st_mtime_ns])[:16] / "uv"
 
     def make() -> Path:
-        partial = shutil.copyfile(original, copy.with_name(os.urandom(8).hex()))
-        partial.chmod(0o111)
-        return partial.replace(copy)
+        with whole_file(copy) as draft:
+            shutil.copyfile(original, draft).chmod(0o111)
+        return copy
 
     return entries.once(copy, lambda: copy if copy.exists() else None, make)

@@ -1,6 +1,5 @@
 """Notes on this machine. They lie in a folder of their own, and only an explanation starts Redis and Ray."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -15,6 +14,7 @@ from reproof.cluster.investigations.intake import investigate_job, subject_of, v
 from reproof.core.blobs import Blobs
 from reproof.core.errors import InputError
 from reproof.core.home import home
+from reproof.core.scratch import whole_file
 from reproof.workflows.assistant.journals import Journal
 from reproof.workflows.assistant.notes import Note
 from reproof.workflows.assistant.requests import NoteRequest
@@ -72,8 +72,8 @@ def write_note(request: NoteRequest, bundle: Path | None, changed: Callable[[Not
 
 def _keep(note: Note) -> None:
     (folder := home() / "notes").mkdir(parents=True, exist_ok=True, mode=0o700)
-    (draft := folder / f".{note.id}").write_text(note.to_json(), encoding="utf-8")
-    os.replace(draft, folder / f"{note.id}.json")
+    with whole_file(folder / f"{note.id}.json") as draft:
+        draft.write_text(note.to_json(), encoding="utf-8")
 
 
 def read_note(id: str) -> Note:

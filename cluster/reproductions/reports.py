@@ -12,7 +12,7 @@ from reproof.cluster.reproductions.folders import REPORTS_MARK
 from reproof.cluster.reproductions.results import not_run
 from reproof.core.errors import InputError
 from reproof.core.home import home
-from reproof.core.scratch import scratch_folder
+from reproof.core.scratch import whole_file
 from reproof.core.text import printable
 from reproof.papers import reports
 from reproof.papers.causes import Cause
@@ -102,10 +102,8 @@ def write_reports(
 
 def copy_evidence(evidence: OpenEvidence, digest: str, path: Path) -> None:
     """The file appears only when it is whole."""
-    with evidence(digest) as source, scratch_folder(path.parent) as scratch:
-        with (partial := Path(scratch, "file")).open("wb") as copy:
-            shutil.copyfileobj(source, copy, 1 << 20)
-        partial.replace(path)
+    with evidence(digest) as source, whole_file(path) as draft, draft.open("wb") as copy:
+        shutil.copyfileobj(source, copy, 1 << 20)
 
 
 def unjudged(expansion: Expansion, cause: Cause, folder: Path | None) -> Reproduction:

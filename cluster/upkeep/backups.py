@@ -1,6 +1,5 @@
 """One ZIP file with all that cannot be made again: the ledger, the store, and the results in the data folder."""
 
-import os
 import re
 import shutil
 import sqlite3
@@ -20,7 +19,7 @@ from reproof.core.documents import validate
 from reproof.core.errors import InputError, StageError
 from reproof.core.home import CANDIDATES, RESULT_FOLDERS, home
 from reproof.core.models import Model
-from reproof.core.scratch import scratch_folder
+from reproof.core.scratch import scratch_folder, whole_file
 from reproof.core.text import counted
 
 _MANIFEST, _LEDGER, _EVIDENCE, _HOME = "backup.json", "ledger.msgpack", "evidence", "home"
@@ -40,9 +39,9 @@ def back_up(file: Path) -> Backup:
     """A server may be running. The file appears whole or not at all, and only its owner can read it."""
     if file.exists() or not file.parent.is_dir():
         raise InputError(f"{file}: it exists already, or its folder does not; name a new file")
-    with open_books() as (ledger, store), scratch_folder(file.parent) as scratch:
-        (partial := Path(scratch, "backup")).touch(0o600)
-        with ZipFile(partial, "w", strict_timestamps=False) as archive:
+    with open_books() as (ledger, store), whole_file(file, durable=True) as draft:
+        draft.touch(0o600)
+        with ZipFile(draft, "w", strict_timestamps=False) as archive:
             # The store only grows, so a later listing has all that this snapshot names.
             keys = ledger.export()
             archive.writestr(_LEDGER, msgspec.msgpack.encode(keys), ZIP_DEFLATED, 1)
@@ -50,9 +49,6 @@ def back_up(file: Path) -> Backup:
             made = Backup(campaigns=campaigns, evidence=_add_store(archive, store))
             _add_home(archive)
             archive.writestr(_MANIFEST, made.model_dump_json())
-        with partial.open("rb") as written:
-            os.fsync(written.fileno())
-        partial.rename(file)
     return made
 
 

@@ -8,6 +8,7 @@ from pydantic import Field, ValidationError
 
 from reproof.core.digests import digest_json
 from reproof.core.models import Model
+from reproof.core.scratch import whole_file
 
 _NAME = "manifest.json"
 
@@ -62,7 +63,7 @@ class Manifest(Model):
     def write(self, folder: Path) -> None:
         """Then remove what it does not list. Readers hold links of their own."""
         sealed = self.model_copy(update={"seal": self._seal(folder)})
-        (draft := folder / f"{_NAME}.new").write_text(sealed.model_dump_json())
-        draft.replace(folder / _NAME)
+        with whole_file(folder / _NAME) as draft:
+            draft.write_text(sealed.model_dump_json())
         for name in {path.name for path in folder.glob("*.parquet")} - self.files:
             (folder / name).unlink()

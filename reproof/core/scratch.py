@@ -42,6 +42,30 @@ def scratch_folder(within: Path | None = None) -> Iterator[Path]:
 
 
 @contextmanager
+def whole_file(path: Path, *, durable: bool = False) -> Iterator[Path]:
+    """Where to write a file that takes the place of `path` when the block has ended well. No reader sees a part of it.
+
+    A `durable` one, with its name, is on the disk by then.
+    """
+    with scratch_folder(path.parent) as scratch:
+        yield (draft := scratch / path.name)
+        if durable:
+            _sync(draft)
+        draft.replace(path)
+    if durable:
+        with suppress(OSError):  # Some network file systems cannot sync a folder.
+            _sync(path.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
 def _locked(folder: Path) -> Iterator[os.stat_result]:
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
     try:

@@ -2,7 +2,9 @@ import os
 import subprocess
 import sys
 
-from reproof.core.scratch import scratch_folder
+import pytest
+
+from reproof.core.scratch import scratch_folder, whole_file
 
 OWNER = """
 import sys
@@ -35,3 +37,15 @@ def test_the_folders_of_dead_owners_are_removed_and_no_others(tmp_path):
         with scratch_folder(tmp_path) as own:
             assert set(os.listdir(tmp_path)) == {kept, link, own.name, *others}
     assert set(os.listdir(tmp_path)) == {link, *others}
+
+
+@pytest.mark.parametrize("durable", [False, True])
+def test_a_file_is_replaced_whole_or_not_at_all(tmp_path, durable):
+    (path := tmp_path / "file").write_text("old")
+    with pytest.raises(KeyboardInterrupt), whole_file(path, durable=durable) as draft:
+        draft.write_text("half")
+        raise KeyboardInterrupt
+    with whole_file(path, durable=durable) as draft:
+        draft.write_text("new")
+        assert path.read_text() == "old"
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("new", [path])
