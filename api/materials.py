@@ -13,6 +13,7 @@ from typing import Any
 from reproof.audit.repos.reading.papers import read_paper
 from reproof.audit.repos.reading.tree import Tree
 from reproof.audit.runs.results import RunAudit
+from reproof.core.documents import language_of
 from reproof.core.errors import InputError
 from reproof.core.secrecy import is_secret
 from reproof.core.text import counted, listed
@@ -93,7 +94,7 @@ def plan(path: Path, paper_file: str | os.PathLike[str] | None, notice: Notice) 
     files = texts_of(Tree(loaded.folder / source), notice) if source else {}
     files |= texts_of(_only(loaded.folder, own), notice) if own else {}
     files |= paper(Path(paper_file)) if paper_file else {}
-    language = path.suffix.lower().removeprefix(".").replace("yml", "yaml")
+    language = language_of(path)
     return {"plan": read_text(path, _PLAN_BYTES), "plan_format": language, "files": files}
 
 

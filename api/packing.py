@@ -18,12 +18,13 @@ from reproof.actors.images.reader import read_lock
 from reproof.cluster.campaign_requests import JobRequest
 from reproof.cluster.git import Git, GitError
 from reproof.core.blobs import Blobs
-from reproof.core.documents import Problem, refuse
+from reproof.core.documents import Problem, language_of, refuse, unreadable
 from reproof.core.errors import InputError, StageError
 from reproof.core.home import home
 from reproof.core.protocols import SIDES
 from reproof.core.secrecy import is_secret
 from reproof.core.specs import EnvironmentSpec
+from reproof.core.switches import is_on
 from reproof.search.contracts.loading import LoadedContract, load_all, load_contract
 from reproof.search.contracts.modules import absolute
 from reproof.search.contracts.sources import SourceFinder
@@ -83,19 +84,19 @@ def _package(path: Path, scan: "Callable[[Path], _Project]") -> Package:
         choice = _Choice(loaded, absolute(path), scan)
         text = trees.without_logins(choice.logins, path.read_bytes()).decode("utf-8-sig")
     except OSError as error:
-        raise InputError(f"{path}: {error.filename}: {error.strerror}; check the file and its permissions") from None
+        raise unreadable(path, error) from None
     refuse(path, choice.problems)
     tree = choice.tree()
     job = {
         "contract_text": text,
-        "contract_format": path.suffix.lower().removeprefix(".").replace("yml", "yaml"),
+        "contract_format": language_of(path),
         "folder": choice.folder.relative_to(tree.root).as_posix(),
     }
     return Package(JobRequest.model_validate(job), tree, choice.left_behind(), loaded)
 
 
 def sends_passwords() -> bool:
-    return os.environ.get("REPROOF_SEND_PASSWORDS", "").lower() in ("1", "true")
+    return is_on("REPROOF_SEND_PASSWORDS")
 
 
 class Choice:

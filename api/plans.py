@@ -18,7 +18,7 @@ from reproof.api.refusals import NotFound
 from reproof.api.results import ResultSummary, StoredResult
 from reproof.cluster.reproductions.campaigns import Chosen, chosen
 from reproof.cluster.reproductions.folders import source_files
-from reproof.core.documents import refuse, validate
+from reproof.core.documents import language_of, refuse, validate
 from reproof.core.home import home
 from reproof.papers.elsewhere import load_elsewhere
 from reproof.papers.records import OpenEvidence
@@ -119,7 +119,7 @@ def _packed(wanted: Chosen, kind: str = "reproduce") -> Packed:
     job = {
         "kind": kind,
         "plan_text": path.read_text(encoding="utf-8-sig"),
-        "plan_format": path.suffix.lower().removeprefix(".").replace("yml", "yaml"),
+        "plan_format": language_of(path),
         "folder": choice.folder.relative_to(tree.root).as_posix(),
         "claims": wanted.claims or None,
         "elsewhere": wanted.elsewhere and absolute(wanted.elsewhere).relative_to(tree.root).as_posix(),

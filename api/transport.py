@@ -17,6 +17,7 @@ from reproof.api.models import Problem
 from reproof.api.refusals import ServiceError, Unavailable, error_of
 from reproof.core.blobs import chunks
 from reproof.core.errors import InputError
+from reproof.core.switches import is_on
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -46,8 +47,7 @@ def _is_this_machine(host: str) -> bool:
 
 
 def _refuse_plain_http(url: httpx.URL) -> None:
-    is_allowed = os.environ.get("REPROOF_PLAIN_HTTP", "").lower() in ("1", "true")
-    if url.scheme == "http" and not (is_allowed or _is_this_machine(url.host)):
+    if url.scheme == "http" and not (is_on("REPROOF_PLAIN_HTTP") or _is_this_machine(url.host)):
         raise InputError(
             f"REPROOF_URL: {url} is plain HTTP to another machine, so the token and your source could be read on "
             "the way; use https or a tunnel to 127.0.0.1, or on a network that you trust set REPROOF_PLAIN_HTTP=true"

@@ -15,6 +15,7 @@ from reproof.core.blobs import CHUNK_BYTES
 from reproof.core.digests import PATTERN
 from reproof.core.errors import InputError
 from reproof.core.scratch import scratch_folder
+from reproof.core.switches import is_on
 
 _MACHINE_ROLE = "REPROOF_S3_MACHINE_ROLE"
 
@@ -28,7 +29,7 @@ class BucketStore:
         self._name = f"{purpose} s3://{location}"
         # Without keys, the library would ask the cloud's metadata address for some.
         has_keys = os.environ.get("AWS_ACCESS_KEY_ID") and os.environ.get("AWS_SECRET_ACCESS_KEY")
-        if not has_keys and os.environ.get(_MACHINE_ROLE, "").lower() not in ("1", "true"):
+        if not has_keys and not is_on(_MACHINE_ROLE):
             raise InputError(
                 f"{self._name}: no credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or set "
                 f"{_MACHINE_ROLE}=true to ask the cloud's metadata service for this machine's or container's role"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from reproof.core.plots import COLOURS, INK, plot
-from reproof.core.text import printable
+from reproof.core.text import elided
 from reproof.papers.claims import Claim
 from reproof.papers.printed import read_printed
 from reproof.papers.results import ClaimResult, Value
@@ -28,8 +28,7 @@ def _marks(axes: Any, points: Sequence[tuple[float, float, Value]], **style: Any
 
 
 def _short(text: str) -> str:
-    text = printable(text, one_line=True)
-    return text if len(text) <= 44 else f"{text[:21]}…{text[-22:]}"
+    return elided(text, 44)
 
 
 def scalars(results: Sequence[ClaimResult], caption: str) -> Markup:

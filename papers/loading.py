@@ -6,8 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reproof.core.digests import digest_file
-from reproof.core.documents import Problem, Refusal, Written, parse_document, read_document, refuse, validate
-from reproof.core.errors import InputError
+from reproof.core.documents import (
+    Problem,
+    Refusal,
+    Written,
+    parse_document,
+    read_document,
+    refuse,
+    unreadable,
+    validate,
+)
 from reproof.papers.causes import Cause
 from reproof.papers.plan import Plan
 from reproof.papers.references import problems_of
@@ -39,7 +47,7 @@ def load_plan(path: Path, with_source: bool = False) -> LoadedPlan:
     try:
         return LoadedPlan(_checked(read_document(path, Written), path, examine), folder)
     except OSError as error:
-        raise InputError(f"{path}: {error.filename}: {error.strerror}; check the file and its permissions") from None
+        raise unreadable(path, error) from None
 
 
 def parse_plan(text: str, language: str, origin: object) -> Plan:

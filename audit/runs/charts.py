@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from reproof.audit.runs.results import Configuration, Drift, Lead, Shift, SubgroupGap
 from reproof.core.plots import COLOURS, INK, plot
-from reproof.core.text import printable
+from reproof.core.text import elided
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,8 +16,7 @@ _WIDTH = 7.5
 
 
 def _short(text: str) -> str:
-    text = printable(text, one_line=True)
-    return text if len(text) <= 48 else f"{text[:23]}…{text[-24:]}"
+    return elided(text, 48)
 
 
 def _rows(figure: "Figure", names: Sequence[str], label: str) -> Any:

@@ -93,6 +93,16 @@ def read_document(path: Path, number: _Number = float) -> Any:
     return parse_document(text, path.suffix[1:].lower(), path, number)
 
 
+def language_of(path: Path) -> str:
+    """Of a file that `read_document` reads: toml, yaml or json."""
+    return path.suffix.lower().removeprefix(".").replace("yml", "yaml")
+
+
+def unreadable(document: Path, error: OSError) -> InputError:
+    """For a file that a contract or a plan names."""
+    return InputError(f"{document}: {error.filename}: {error.strerror}; check the file and its permissions")
+
+
 def parse_document(text: str, language: str, origin: object, number: _Number = float) -> Any:
     """`language` is toml, yaml or json. `number` makes a float of its text."""
     try:

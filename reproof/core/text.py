@@ -21,3 +21,9 @@ def listed(words: Iterable[str], total: int | None = None, most: int = 6) -> str
         total = len(words := dict.fromkeys(words))
     some = list(islice(words, most))
     return ", ".join(some) + (f" and {total - len(some):,} more" if total > len(some) else "")
+
+
+def elided(text: str, most: int) -> str:
+    """One line of at most so many characters, with the middle left out, since names often differ at their ends."""
+    text = printable(text, one_line=True)
+    return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from reproof.core.blobs import Blobs
 from reproof.core.disks import disk_cause
-from reproof.core.documents import Problem, read_document, refuse, validate
+from reproof.core.documents import Problem, read_document, refuse, unreadable, validate
 from reproof.core.errors import InputError
 from reproof.core.locks import Lock
 from reproof.core.programs import Source
@@ -46,7 +46,7 @@ def load_contract(path: Path, blobs: Blobs, *, quiet: bool = False) -> LoadedCon
     except OSError as error:
         if disk_cause(error):
             raise
-        raise InputError(f"{path}: {error.filename}: {error.strerror}; check the file and its permissions") from None
+        raise unreadable(path, error) from None
 
 
 def load_all(load: Callable[[T], U], contracts: Iterable[T]) -> list[U]:
