@@ -114,7 +114,7 @@ class LocalResults(Results):
 
     def result(self, digest: str) -> StoredResult:
         found = self._catalogue.find(self._entry(digest).digest)
-        return StoredResult(bundle=found.entry.bundle, result=found.result, review=found.review)
+        return StoredResult.of(found)
 
     def policy(self) -> Policy:
         return self._catalogue.policy()

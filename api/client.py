@@ -190,7 +190,7 @@ class Client:
         while True:
             query = self.scope | {"wait": f"{max(0, min(_WAIT_SECONDS, deadline - time.monotonic())):.3f}"}
             found = self.transport.call(Campaign, "GET", route("campaigns", campaign), query=query)
-            if found.state.ended or found.state == CampaignState.PAUSED or time.monotonic() >= deadline:
+            if found.state.at_rest or time.monotonic() >= deadline:
                 return found
 
     def campaigns(

@@ -42,3 +42,7 @@ class StoredResult(Reply):
     result: PaperResult
     """As it was stored. It never changes."""
     review: ReviewState
+
+    @classmethod
+    def of(cls, stored: Stored) -> Self:
+        return cls(bundle=stored.entry.bundle, result=stored.result, review=stored.review)

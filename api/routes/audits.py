@@ -12,7 +12,7 @@ from starlette.datastructures import FormData, UploadFile
 from reproof.api import bodies
 from reproof.api.callers import Submitter
 from reproof.api.problems import Refused
-from reproof.api.routes.results import INERT
+from reproof.api.routes.downloads import INERT
 from reproof.audit.runs.options import Options
 from reproof.audit.runs.results import RunAudit
 from reproof.cluster.audits import audit_apart

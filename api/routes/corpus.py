@@ -13,6 +13,7 @@ from reproof.api import bodies
 from reproof.api.callers import Admin, Caller, Viewer
 from reproof.api.corpus import CorpusQuery
 from reproof.api.problems import Refused
+from reproof.api.routes.downloads import BYTES
 from reproof.cluster.corpus import NoSandbox, project_corpus
 from reproof.cluster.ledger import NotFound
 from reproof.core.blobs import chunks
@@ -63,7 +64,7 @@ async def rebuild_corpus(caller: Admin) -> Coverage:
 @router.get(
     "/files/{name}",
     response_class=StreamingResponse,
-    responses={200: {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}},
+    responses={200: {"content": BYTES}},
 )
 async def download_table(
     caller: Viewer, name: Annotated[str, InPath(json_schema_extra={"enum": [*FILES]})]

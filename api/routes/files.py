@@ -2,9 +2,8 @@
 
 import os
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
-from typing import IO, BinaryIO
 from urllib.parse import quote
 
 from fastapi import APIRouter, Request
@@ -13,17 +12,16 @@ from fastapi.responses import StreamingResponse
 from reproof.api import bodies
 from reproof.api.callers import Caller, Submitter, Viewer
 from reproof.api.models import Upload
+from reproof.api.routes.downloads import BYTES, drained
 from reproof.api.routes.parameters import DigestInPath
 from reproof.cluster.archives import Contents
 from reproof.cluster.ledger import NotFound
-from reproof.core.blobs import chunks
 from reproof.core.programs import Digest
 from reproof.core.scratch import scratch_folder
 
 router = APIRouter(prefix="/v1", tags=["files"])
 
-_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-_TAKES_BYTES = {"requestBody": {"required": True, "content": _BYTES}}
+_TAKES_BYTES = {"requestBody": {"required": True, "content": BYTES}}
 
 
 async def _receive(request: Request, caller: Caller, keep: Callable[[Path], tuple[str, Contents]]) -> Upload:
@@ -56,10 +54,10 @@ def download_bundle(caller: Viewer, digest: DigestInPath) -> StreamingResponse:
         "Content-Length": str(os.fstat(file.fileno()).st_size),
         "Content-Disposition": f'attachment; filename="{digest}.zip"',
     }
-    return StreamingResponse(_drained(file), headers=headers, media_type="application/zip")
+    return StreamingResponse(drained(file, file), headers=headers, media_type="application/zip")
 
 
-@router.get("/evidence/{digest}/{name:path}", response_class=StreamingResponse, responses={200: {"content": _BYTES}})
+@router.get("/evidence/{digest}/{name:path}", response_class=StreamingResponse, responses={200: {"content": BYTES}})
 def download_file(caller: Viewer, digest: DigestInPath, name: str) -> StreamingResponse:
     """One file of that archive, such as a comparison's `trials.csv` or `report.html`."""
     file = caller.service.uploads.open_bundle(caller.project, digest)
@@ -73,9 +71,4 @@ def download_file(caller: Viewer, digest: DigestInPath, name: str) -> StreamingR
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(PurePosixPath(name).name, safe='')}",
         "X-Content-Type-Options": "nosniff",
     }
-    return StreamingResponse(_drained(file, member), headers=headers, media_type="application/octet-stream")
-
-
-def _drained(file: BinaryIO, member: IO[bytes] | None = None) -> Iterator[bytes]:
-    with file:
-        yield from chunks(member or file)
+    return StreamingResponse(drained(file, member), headers=headers, media_type="application/octet-stream")

@@ -1,8 +1,7 @@
 """Papers' results: their reports, evidence, history and reviews."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import IO, Annotated, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
@@ -12,12 +11,12 @@ from reproof.api import bodies
 from reproof.api.callers import Admin, Caller, Viewer
 from reproof.api.models import Page
 from reproof.api.results import ResultSummary, StoredResult
+from reproof.api.routes.downloads import BYTES, INERT, drained
 from reproof.api.routes.parameters import Cursor, DigestInPath
 from reproof.cluster.ledger import Forbidden, NotFound, Role
 from reproof.cluster.reproductions.catalogue import Catalogue
 from reproof.cluster.reproductions.results import Evidence
 from reproof.cluster.reproductions.shelves import Shelf
-from reproof.core.blobs import chunks
 from reproof.papers import reports
 from reproof.papers.reviews import Opinion, Policy, Standing
 
@@ -25,11 +24,6 @@ router = APIRouter(prefix="/v1", tags=["papers"])
 
 _TYPES = {"html": "text/html", "md": "text/markdown", "json": "application/json"}
 # A report quotes a plan and its runs. Whatever they hold, a browser runs none of it, and loads nothing for it.
-INERT = {
-    "Content-Security-Policy": "sandbox allow-downloads; default-src 'none'; style-src 'unsafe-inline'; img-src data:",
-    "X-Content-Type-Options": "nosniff",
-}
-_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
 def catalogue_of(caller: Caller) -> Catalogue:
@@ -59,7 +53,7 @@ async def list_results(
 @router.get("/results/{digest}")
 async def show_result(caller: Viewer, digest: DigestInPath) -> StoredResult:
     found = await caller.service.slowly(caller.project, lambda: catalogue_of(caller).find(digest))
-    return StoredResult(bundle=found.entry.bundle, result=found.result, review=found.review)
+    return StoredResult.of(found)
 
 
 @router.get("/results/{digest}/history")
@@ -90,7 +84,7 @@ async def download_report(
     return Response(await caller.service.slowly(caller.project, render), media_type=_TYPES[format], headers=INERT)
 
 
-@router.get("/results/{digest}/evidence/{file}", response_class=StreamingResponse, responses={200: {"content": _BYTES}})
+@router.get("/results/{digest}/evidence/{file}", response_class=StreamingResponse, responses={200: {"content": BYTES}})
 def download_evidence(caller: Viewer, digest: DigestInPath, file: DigestInPath) -> StreamingResponse:
     """The log, output, lock or patch with this SHA-256."""
     shelf, stack = Shelf(caller.service.store, caller.project, Tenant(caller.project)), ExitStack()
@@ -99,12 +93,7 @@ def download_evidence(caller: Viewer, digest: DigestInPath, file: DigestInPath) 
     except FileNotFoundError:
         raise NotFound(f"the result has no evidence {file} in the store; copy a digest from its report") from None
     headers = {"Content-Disposition": f'attachment; filename="{file}"', **INERT}
-    return StreamingResponse(_drained(stack, content), headers=headers, media_type="application/octet-stream")
-
-
-def _drained(stack: ExitStack, content: IO[bytes]) -> Iterator[bytes]:
-    with stack:
-        yield from chunks(content)
+    return StreamingResponse(drained(stack, content), headers=headers, media_type="application/octet-stream")
 
 
 @router.post("/results/{digest}/reviews", openapi_extra=bodies.described(Opinion))

@@ -6,8 +6,8 @@ from typing import Literal
 from fastapi import APIRouter, Response
 
 from reproof.api.callers import Viewer
+from reproof.api.routes.downloads import INERT
 from reproof.api.routes.parameters import Name
-from reproof.api.routes.results import INERT
 from reproof.cluster.ledger import NotFound
 from reproof.workflows.reviews.outputs import FORMATS
 

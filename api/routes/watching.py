@@ -23,7 +23,7 @@ _LAST_EVENT = 10**15
 
 
 def _at_rest(campaign: ledger.Campaign) -> bool:
-    return campaign.state.ended or campaign.state == ledger.CampaignState.PAUSED
+    return campaign.state.at_rest
 
 
 async def rested(request: Request, caller: Caller, campaign: ledger.Campaign, seconds: float) -> ledger.Campaign:

@@ -572,4 +572,4 @@ def _paging(cursor: str | None, limit: int) -> dict[str, int | None]:
 
 
 def _at_rest(campaign: Campaign) -> bool:
-    return campaign.state.ended or campaign.state == CampaignState.PAUSED
+    return campaign.state.at_rest

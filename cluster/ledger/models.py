@@ -53,6 +53,11 @@ class CampaignState(StrEnum):
     def ended(self) -> bool:
         return self in ("done", "failed", "cancelled", "rejected")
 
+    @property
+    def at_rest(self) -> bool:
+        """Whoever waits for the campaign is answered."""
+        return self.ended or self == "paused"
+
 
 class LeaseState(StrEnum):
     ALIVE = "alive"
