@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 from typing import NoReturn
 
+from reproof.cluster.file_locks import locked
 from reproof.cluster.ledger.errors import Unavailable
-from reproof.cluster.redis_server import OPTIONS, locked, mend, redis_program
+from reproof.cluster.redis_server import OPTIONS, mend, redis_program
 from reproof.core.errors import InputError
 
 

@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote
 
+from reproof.cluster.file_locks import locked
 from reproof.cluster.ledger.errors import Unavailable
 from reproof.cluster.ledger.suitability import SETTINGS, too_old
 from reproof.cluster.redis_tails import drop_torn_tail
@@ -209,15 +210,6 @@ class _Server:
     def _log(self) -> str:
         lines = (self._folder / "log").read_text(errors="replace").splitlines()
         return "\n".join([*lines[-5:], f"Its data is in {self._folder}."])
-
-
-def locked(path: Path, kind: int) -> BinaryIO:
-    """The file, locked until it is closed."""
-    with ExitStack() as stack:
-        file = stack.enter_context(path.open("a+b"))
-        fcntl.flock(file, kind)
-        stack.pop_all()
-    return file
 
 
 def _ping(address: Path) -> bytes:

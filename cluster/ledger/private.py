@@ -9,6 +9,7 @@ import secrets
 from pathlib import Path
 from typing import Self
 
+from reproof.cluster.file_locks import locked
 from reproof.cluster.ledger.ledger import Ledger
 from reproof.cluster.ledger.models import SHARED
 
@@ -21,8 +22,7 @@ class PrivateQueue:
         self._ledger = ledger
         self._folder = folder
         folder.mkdir(parents=True, exist_ok=True)
-        self._lock = (folder / self.name).open("xb")
-        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        self._lock = locked(folder / self.name, fcntl.LOCK_EX)
 
     def take_over(self, project: str, resume_key: str) -> str | None:
         """Move an unfinished campaign with this key, whose owner is gone, to this queue, and return its id.

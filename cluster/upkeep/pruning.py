@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import ByteSize
 
-from reproof.cluster.redis_server import locked
+from reproof.cluster.file_locks import locked
 from reproof.cluster.upkeep import caches
 from reproof.cluster.upkeep.books import open_books
 from reproof.cluster.upkeep.evidence import expired
