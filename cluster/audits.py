@@ -10,7 +10,7 @@ from types import ModuleType
 from reproof.audit.runs import engine
 from reproof.audit.runs.options import Options
 from reproof.audit.runs.results import RunAudit
-from reproof.cluster.corpus import in_sandbox
+from reproof.cluster.confinement import in_sandbox
 from reproof.core import errors
 from reproof.core.errors import InputError
 from reproof.core.models import Model

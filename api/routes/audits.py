@@ -16,7 +16,7 @@ from reproof.api.routes.downloads import INERT
 from reproof.audit.runs.options import Options
 from reproof.audit.runs.results import RunAudit
 from reproof.cluster.audits import audit_apart
-from reproof.cluster.corpus import NoSandbox
+from reproof.cluster.confinement import NoSandbox
 from reproof.core.documents import parse_document, validate
 from reproof.core.errors import InputError
 from reproof.core.scratch import scratch_folder

@@ -1,7 +1,7 @@
 """Questions to a project's corpus, and its tables."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Annotated, TypeVar
 
@@ -13,10 +13,10 @@ from reproof.api import bodies
 from reproof.api.callers import Admin, Caller, Viewer
 from reproof.api.corpus import CorpusQuery
 from reproof.api.problems import Refused
-from reproof.api.routes.downloads import BYTES
-from reproof.cluster.corpus import NoSandbox, project_corpus
+from reproof.api.routes.downloads import BYTES, drained
+from reproof.cluster.confinement import NoSandbox
+from reproof.cluster.corpus import project_corpus
 from reproof.cluster.ledger import NotFound
-from reproof.core.blobs import chunks
 from reproof.core.scratch import scratch_folder
 from reproof.papers.corpus.answers import Answer
 from reproof.papers.corpus.exports import FILES
@@ -78,9 +78,6 @@ async def download_table(
             corpus.save(scratch, [name])
             return Path(scratch, name).open("rb")
 
-    def content(file: IO[bytes]) -> Iterator[bytes]:
-        with file:
-            yield from chunks(file)
-
+    file = await _with_corpus(caller, written)
     headers = {"Content-Disposition": f'attachment; filename="{name}"', "X-Content-Type-Options": "nosniff"}
-    return StreamingResponse(content(await _with_corpus(caller, written)), 200, headers, "application/octet-stream")
+    return StreamingResponse(drained(file, file), 200, headers, "application/octet-stream")

@@ -12,8 +12,8 @@ from reproof.audit.repos import engine
 from reproof.audit.repos.results import RepoAudit
 from reproof.cluster import archives
 from reproof.cluster.audits import run_apart
+from reproof.cluster.confinement import NoSandbox
 from reproof.cluster.contexts import Context, Failed, Outcome
-from reproof.cluster.corpus import NoSandbox
 from reproof.cluster.jobs import Tree
 from reproof.cluster.ledger import Cost
 from reproof.cluster.repo_audits.checkouts import checkout

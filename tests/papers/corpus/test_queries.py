@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from reproof.actors.sandboxes import landlock
-from reproof.cluster.corpus import NoSandbox, in_landlock, in_sandbox
+from reproof.cluster.confinement import NoSandbox, in_landlock, in_sandbox
 from reproof.core.errors import InputError
 from reproof.papers.corpus.queries import Bounds
 from tests.isolation import planted, project
