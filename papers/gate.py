@@ -9,7 +9,7 @@ from typing import Literal
 from reproof.core.documents import Problem, Refusal
 from reproof.core.errors import InputError
 from reproof.core.models import Model
-from reproof.core.text import counted, printable
+from reproof.core.text import counted, printable_lines
 from reproof.papers.checks import PredictionInterval
 from reproof.papers.costs import Estimate, estimate
 from reproof.papers.expansion import Expansion, expand
@@ -55,7 +55,7 @@ class PlanCheck(Model):
             ]
         lines += [f"  warning   {each.field}: {each.message}" for each in self.warnings]
         lines += [f"  run       {each.id}: {shlex.join(each.command)}" for each in self.runs]
-        return "\n".join(printable(line, one_line=True) for line in lines)
+        return printable_lines(lines)
 
 
 def check_plan(path: Path, list_runs: bool = False) -> PlanCheck:

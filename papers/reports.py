@@ -4,7 +4,7 @@ from pathlib import Path
 
 from reproof.core import markdown
 from reproof.core.outlines import Picture, as_page
-from reproof.core.text import printable
+from reproof.core.text import printable_lines
 from reproof.papers.outline import Link, outline, summary
 from reproof.papers.results import PaperResult, count
 from reproof.papers.reviews import ReviewState, review_state, reviewed_claims
@@ -37,7 +37,7 @@ def as_json(result: PaperResult, review: ReviewState | None = None) -> str:
 
 def as_text(result: PaperResult, review: ReviewState | None = None) -> str:
     """A few lines for a terminal."""
-    return "\n".join(printable(line, one_line=True) for line in summary(report_of(result, review)))
+    return printable_lines(summary(report_of(result, review)))
 
 
 def as_html(result: PaperResult, review: ReviewState | None = None, link: Link = beside) -> str:

@@ -34,7 +34,7 @@ from reproof.actors.images.keys import this_platform
 from reproof.actors.images.uv import CERTIFICATES, SETTINGS
 from reproof.actors.sandboxes import gateway
 from reproof.actors.sandboxes.limits import Limits, mebibytes
-from reproof.core.blobs import CHUNK_BYTES, Blobs
+from reproof.core.blobs import Blobs, chunks
 from reproof.core.locks import Digest, Lock, Package
 from reproof.core.specs import EnvironmentSpec, without_credentials
 
@@ -120,7 +120,7 @@ class Builds:
             sizes = [int(answer["sizes"][digest]) for digest in sorted(lock.blobs)]
             if lock.image or min(sizes, default=0) < 0 or sum(sizes) > _BUILD_LIMITS.disk_bytes:
                 raise ValueError("the build's answer is no lock of this spec")
-            if [self.blobs.add(_chunks(source, size)) for size in sizes] != sorted(lock.blobs):
+            if [self.blobs.add(chunks(source, size)) for size in sizes] != sorted(lock.blobs):
                 raise ValueError("the build's files do not match their digests")
             return lock
 
@@ -132,7 +132,7 @@ class Builds:
                 raise ValueError("the build's answer is no image of this lock")
 
             def content() -> Iterator[bytes]:
-                yield from _chunks(source, _BUILD_LIMITS.disk_bytes)
+                yield from chunks(source, _BUILD_LIMITS.disk_bytes)
                 if source.read(1):
                     raise ValueError(f"the environment takes more than {mebibytes(_BUILD_LIMITS.disk_bytes)}")
 
@@ -215,9 +215,3 @@ def _tools(*, conda: bool) -> tuple[dict[str, Path], dict[str, str]]:
         if (path := Path(os.environ.get(name, ""))).is_file():
             files[name], variables[name] = path, f"{WORK}/{name}"
     return files, variables | gateway.VARIABLES | {"PYTHONPATH": f"{WORK}/tools", "LANG": "C.UTF-8"}
-
-
-def _chunks(source: IO[bytes], most: int) -> Iterator[bytes]:
-    while most and (chunk := source.read(min(most, CHUNK_BYTES))):
-        most -= len(chunk)
-        yield chunk

@@ -10,7 +10,7 @@ from reproof.audit.repos.results import TOP, RepoAudit, RepoFinding
 from reproof.core.documents import parse_document, validate
 from reproof.core.errors import InputError
 from reproof.core.models import Model
-from reproof.core.text import printable
+from reproof.core.text import printable_lines
 
 PROJECT = r"\w[\w.-]*/\.?\w[\w.-]*"
 MAX_BYTES = 32 << 20
@@ -87,7 +87,7 @@ class Evaluation(Model):
             f"Non-blockers raised: {self.non_blockers_raised}",
         ]
         lines += [f"Labels left out, since they were not audited: {self.not_audited}"] * bool(self.not_audited)
-        return "\n".join(printable(line, one_line=True) for line in lines)
+        return printable_lines(lines)
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from reproof.audit.runs.results import Lead, RerunCampaign, RunAudit, RunFinding
-from reproof.core.text import counted, printable
+from reproof.core.text import counted, printable_lines
 
 _SHOWN = 8
 _DIRECTIONS = {
@@ -123,4 +123,4 @@ def as_text(result: RunAudit) -> str:
     for title, section in _sections(result):
         lines += ["", title, *(f"  {line}" for line in section)] if section else []
     lines += ["", f"Report: {result.report}"] if result.report else []
-    return "\n".join(printable(line, one_line=True) for line in lines)
+    return printable_lines(lines)

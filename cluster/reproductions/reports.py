@@ -13,7 +13,7 @@ from reproof.cluster.reproductions.results import not_run
 from reproof.core.errors import InputError
 from reproof.core.home import home
 from reproof.core.scratch import whole_file
-from reproof.core.text import printable
+from reproof.core.text import printable_lines
 from reproof.papers import reports
 from reproof.papers.causes import Cause
 from reproof.papers.expansion import Expansion
@@ -46,7 +46,7 @@ class Reproduction(reports.Report):
 
     def __str__(self) -> str:
         lines = (*summary(self), f"Result: {self.digest}", f"Report: {self.report}")
-        return "\n".join(printable(line, one_line=True) for line in lines)
+        return printable_lines(lines)
 
 
 def report_folders(papers: Sequence[str], output: str | os.PathLike[str] | None) -> Iterator[Path | None]:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -20,8 +21,9 @@ BORROWED_SECONDS = 86_400
 _tidied: dict[Path, float] = {}
 
 
-def chunks(file: IO[bytes]) -> Iterator[bytes]:
-    while chunk := file.read(CHUNK_BYTES):
+def chunks(file: IO[bytes], most: int = sys.maxsize) -> Iterator[bytes]:
+    while most and (chunk := file.read(min(most, CHUNK_BYTES))):
+        most -= len(chunk)
         yield chunk
 
 

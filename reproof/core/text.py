@@ -27,3 +27,8 @@ def elided(text: str, most: int) -> str:
     """One line of at most so many characters, with the middle left out, since names often differ at their ends."""
     text = printable(text, one_line=True)
     return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"
+
+
+def printable_lines(lines: Iterable[str]) -> str:
+    """A line break within one of them is shown as its escape, so that none can pass for another."""
+    return "\n".join(printable(line, one_line=True) for line in lines)

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from reproof.core.models import Model
-from reproof.core.text import counted, printable
+from reproof.core.text import counted, printable, printable_lines
 
 Task = Literal["explain", "audit", "claims", "review", "repository", "unblock"]
 Kind = Literal["intervention", "repair", "claim", "remark", "finding", "patch", "ambiguity"]
@@ -86,7 +86,7 @@ class Note(Model):
         return self.model_dump_json()
 
     def __str__(self) -> str:
-        return "\n".join(printable(line, one_line=True) for line in self._lines())
+        return printable_lines(self._lines())
 
     def _lines(self) -> Iterator[str]:
         yield f"Note {self.id}: {self.state}" + f": {self.cause}" * bool(self.cause)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from reproof.core import junit, markdown, sarif
 from reproof.core.outlines import Block, Facts, Grid, Heading, Paragraph, as_page
-from reproof.core.text import printable
+from reproof.core.text import printable_lines
 from reproof.workflows.reviews.outline import KINDS, outline, title
 from reproof.workflows.reviews.results import Finding, Review
 
@@ -37,7 +37,7 @@ def as_text(review: Review) -> str:
     lines = [title(review), *(line for block in outline(review) for line in _lines(block))]
     if review.files:
         lines += ["", f"Reports and drafts: {review.files[JSON].removesuffix(JSON)}"]
-    return "\n".join(printable(line, one_line=True) for line in lines)
+    return printable_lines(lines)
 
 
 def as_markdown(review: Review, most: int = MAX_COMMENT) -> str:
