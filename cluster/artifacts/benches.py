@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from math import inf
@@ -30,7 +30,7 @@ from reproof.core.specs import EnvironmentSpec, without_credentials
 from reproof.papers.causes import Cause
 from reproof.papers.expansion import Run
 from reproof.papers.records import Hardware
-from reproof.workflows.artifacts.benches import OUTPUTS, STDERR, STDOUT, Isolation, Ran
+from reproof.workflows.artifacts.benches import OUTPUTS, SOURCE, STDERR, STDOUT, Isolation, Ran
 from reproof.workflows.artifacts.execution import tail
 
 _PROJECT = "_artifacts"
@@ -86,7 +86,6 @@ class LocalBench:
         self.private = tuple(self._stand_ins)
 
     def _scrubbed(self, text: str, first: Mapping[str, str] | None = None) -> str:
-        text = without_credentials(text)
         for private, stand_in in (
             *(first or {}).items(),
             *sorted(self._stand_ins.items(), key=lambda each: -len(each[0])),
@@ -140,13 +139,12 @@ class LocalBench:
             )
             ran = _launched(self._tenant, image, command, run.timeout_seconds)
             own = {
-                f"{work}/": "",
-                str(work): ".",
+                str(work): SOURCE,
                 str(folder): "<run>",
                 **{str(root): "<environment>" for root in image.roots},
             }
             for name in (STDOUT, STDERR):
-                self._copy_text(folder / name, into / name, own)
+                _copy_text(folder / name, into / name, lambda text: self._scrubbed(without_credentials(text), own))
             if ran.status != 0 or ran.stopped_because:
                 return ran  # What it wrote may be cut short, however whole it looks.
             try:
@@ -155,7 +153,7 @@ class LocalBench:
                     for name, stamp in everything.stamps().items()
                     if before.get(name) != stamp and "__pycache__/" not in name
                 ]
-                _gather(work, written[:1000] if len(written) <= 1000 else ["*"], kept := folder / OUTPUTS)
+                _gather(work, written if len(written) <= 1000 else ["*"], kept := folder / OUTPUTS)
             except LimitError as error:
                 return Ran(ran.status, ran.seconds, error.cause)
             replaced = {
@@ -166,15 +164,16 @@ class LocalBench:
             for name in () if run.smoke else written:
                 (target := into / OUTPUTS / name).parent.mkdir(parents=True, exist_ok=True)
                 if _is_text(kept / name):
-                    self._copy_text(kept / name, target, own)
+                    _copy_text(kept / name, target, lambda text: self._scrubbed(text, own))
                 else:
                     shutil.move(kept / name, target)
             return Ran(0, ran.seconds, created=tuple(name for name in written if name not in before), replaced=replaced)
 
-    def _copy_text(self, origin: Path, target: Path, own: Mapping[str, str]) -> None:
-        with origin.open("rb") as lines, target.open("wb") as copy:
-            while block := b"".join(lines.readlines(1 << 20)):
-                copy.write(self._scrubbed(block.decode(errors="surrogateescape"), own).encode(errors="surrogateescape"))
+
+def _copy_text(origin: Path, target: Path, change: Callable[[str], str]) -> None:
+    with origin.open("rb") as lines, target.open("wb") as copy:
+        while block := b"".join(lines.readlines(1 << 20)):
+            copy.write(change(block.decode(errors="surrogateescape")).encode(errors="surrogateescape"))
 
 
 def _is_text(path: Path) -> bool:

@@ -12,6 +12,8 @@ from reproof.papers.expansion import Run
 from reproof.papers.records import Hardware
 
 STDOUT, STDERR, OUTPUTS = "stdout", "stderr", "outputs"
+SOURCE = "<source>"
+"""In a log, this stands for the root of the run's private copy."""
 Isolation = Literal["sandbox", "process"]
 
 

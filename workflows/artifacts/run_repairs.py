@@ -19,6 +19,7 @@ from reproof.papers.expansion import Run
 from reproof.papers.experiments import Experiment, Need
 from reproof.papers.sources import Patch
 from reproof.workflows.artifacts import pythons
+from reproof.workflows.artifacts.benches import SOURCE
 from reproof.workflows.artifacts.build_repairs import Failure, with_older_python, with_python, with_requirement
 from reproof.workflows.artifacts.reaches import Reach
 from reproof.workflows.artifacts.recipes import Remedy, pinned_name, unified_diff
@@ -44,19 +45,22 @@ def last_error(errors: str) -> str:
     return next((line for line in reversed(lines) if re.match(r"[\w.]*(Error|Exception)\b", line)), "".join(lines[-1:]))
 
 
-def _missing_path(errors: str) -> str | None:
-    found = _MISSING.search(last_error(errors))
-    return posixpath.normpath(next(filter(None, found.groups()))) if found else None
+def _missing_path(errors: str, run: Run) -> str | None:
+    """From the run's working folder, unless it lies outside the source."""
+    if not (found := _MISSING.search(last_error(errors))):
+        return None
+    path = next(filter(None, found.groups()))
+    return posixpath.normpath(path.replace(SOURCE, posixpath.relpath(".", run.workdir), 1))
 
 
 def refined(cause: Cause, errors: str, run: Run, reach: Reach) -> Cause:
     """A file that git lists is not the authors' omission."""
     if _NO_GPU.search(last_error(errors)):
         return cause.model_copy(update={"category": "hardware", "whose": "platform"})
-    if (path := _missing_path(errors)) is None:
+    if (path := _missing_path(errors, run)) is None:
         return cause
-    if lost := [each for each in reach.absent if each in (joined(run.workdir, path), path)]:
-        message = f"our copy lacks {lost[0]}, which the repository lists; get a whole copy"
+    if (whole := joined(run.workdir, path)) in reach.absent:
+        message = f"our copy lacks {whole}, which the repository lists; get a whole copy"
         return Cause(category="missing_file", whose="copy", message=message)
     return cause.model_copy(update={"category": "missing_file"})
 
@@ -179,7 +183,7 @@ def _newer_syntax(crash: Crash) -> Iterator[Remedy]:
 
 
 def _missing_file(crash: Crash) -> Iterator[Remedy]:
-    if (path := _missing_path(crash.error)) is None:
+    if (path := _missing_path(crash.error, crash.run)) is None:
         return
     experiment, tree = crash.experiment, crash.reach.repository.tree
     whole = joined(experiment.workdir, path)
@@ -198,11 +202,7 @@ def _missing_file(crash: Crash) -> Iterator[Remedy]:
                 command = (experiment.command[0], posixpath.relpath(script, folder or "."), *experiment.command[2:])
                 action = f"Ran {experiment.id} from {folder or 'the root'}"
                 yield crash.changed("workdir", action, workdir=folder or ".", command=command)
-    folder = (
-        whole
-        if ("directory:" in crash.last and "non-existent" in crash.last) or "Parent" in crash.last
-        else posixpath.dirname(whole)
-    )
+    folder = whole if re.search("non-existent dir|Parent dir", crash.last) else posixpath.dirname(whole)
     statements = re.findall(r'(?m)^ *File "(?![^"]*lib/python)[^"]*".*\n(.*)', crash.error)
     if not (crash.tree / folder).exists() and _WRITING.search(f"{''.join(statements[-1:])} {crash.last}"):
         patch = Patch(file="-", kind="paths", reason=f"The code writes into {folder}, and does not make that folder.")
@@ -262,7 +262,8 @@ def _no_gpu(crash: Crash) -> Iterator[Remedy]:
 def _too_short(crash: Crash) -> Iterator[Remedy]:
     """A script may count on a second epoch, or on a checkpoint that the tenth saves."""
     is_explained = re.match(r"(ModuleNotFound|Import|Syntax|Attribute)Error", crash.last)
-    lacks_data = (path := _missing_path(crash.error)) and not re.search(r"ckpt|checkpoint|best|model|\.pth?$", path)
+    path = _missing_path(crash.error, crash.run)
+    lacks_data = path and not re.search(r"ckpt|checkpoint|best|model|\.pth?$", path)
     if crash.run.smoke and crash.experiment.smoke and not is_explained and not lacks_data:
         yield crash.changed("smoke", f"Let the smoke test of {crash.experiment.id} run at full length", smoke=None)
 

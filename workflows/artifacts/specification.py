@@ -40,7 +40,7 @@ def draft(reach: Reach) -> tuple[Recipe, list[Passed]]:
     environment, open_versions = draft_environment(reach, tasks.experiments)
     claims = list(draft_claims(reach, tasks.experiments))
     text = "".join(each.text for each in reach.repository.documents[:1])
-    title = re.match(r"\s*#{1,3} +([^\n\[<]{1,200})", text) or re.match(r"\s*(\w[^\n]{0,200})\n=+\n", text)
+    title = re.match(r"\s*#{1,3}[^\S\n]+([^\n\[<]{1,200})", text) or re.match(r"\s*(\w[^\n]{0,200})\n=+\n", text)
     plan = Plan(
         paper=Paper(id=identifier(name, set()), title=(title and title[1].strip(" #")) or name or "Untitled"),
         source=Source(path="."),
@@ -141,7 +141,11 @@ def _without(recipe: Recipe, checks: Sequence[Challenge]) -> Recipe:
 
 
 def specify(reach: Reach, bench: Bench, origin: str | None, plan: Path | None, amend: Path | None) -> Specified:
-    recipe, passed_over = (_given(plan, reach, bench.tree(())), []) if plan else draft(reach)
+    if plan:
+        recipe = _given(plan, reach, bench.tree(()))
+        passed_over = [each for each in draft_tasks(reach.repository).passed_over if each.fetches_data]
+    else:
+        recipe, passed_over = draft(reach)
     recipe = _amended(recipe, amend) if amend else recipe
     recipe = recipe if plan else setups.with_saved_figures(recipe, reach, bench.tree(recipe.diffs))
     paper = " ".join(reach.survey.paper.pages) if reach.survey.paper else None

@@ -29,7 +29,7 @@ TRAIN = """
         print("a warning", __file__, sys.executable, file=sys.stderr)
         print(f"epoch {epoch} acc: 0.1")
     print(f"val acc: 0.5 test acc: {SCORES[args.dataset] * args.epochs / 3:.4f}")
-    open(f"../out/{args.dataset}.json", "w").write("[1]")
+    open(f"{sys.path[0]}/../out/{args.dataset}.json", "w").write("[1]")
 """
 TRAPS = {
     "README.md": readme(
@@ -121,7 +121,7 @@ def test_the_code_sees_nothing_of_the_machine_and_the_artifact_holds_nothing_of_
     assert printed(traps, "pry") == "False None\n"
     files = [path for path in Path(traps.folder).rglob("*") if path.is_file() and path.name != "where"]
     text = "".join(path.read_text() for path in files)
-    assert "a warning src/train.py <environment>/bin/python" in text
+    assert "a warning <source>/src/train.py <environment>/bin/python" in text
     assert not [
         each for each in ("planted", str(test_home), str(Path(traps.folder).parent), "https://") if each in text
     ]
