@@ -56,7 +56,7 @@ class Assistant:
         bundle: PathLike,
         question: str | None = None,
         *,
-        witness: int = 1,
+        witness: int | None = None,
         investigation: PathLike | None = None,
         output: PathLike | None = None,
     ) -> Note:

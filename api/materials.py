@@ -18,7 +18,7 @@ from reproof.core.errors import InputError
 from reproof.core.secrecy import is_secret
 from reproof.core.text import counted, listed
 from reproof.papers.loading import load_plan
-from reproof.workflows.artifacts.records import CODE, ORIGINAL, RECORD, Artifact
+from reproof.workflows.artifacts.records import CODE, ORIGINAL
 from reproof.workflows.assistant.requests import MAX_FILES, MAX_FINDINGS, MAX_TEXT, Blocker
 from reproof.workflows.investigation.results import Investigation
 from reproof.workflows.texts import read_text
@@ -113,10 +113,9 @@ def repository(folder: Path, notice: Notice) -> dict[str, Any]:
 
 
 def artifact(folder: Path, notice: Notice) -> dict[str, Any]:
-    try:
-        record = Artifact.model_validate_json(read_text(folder / RECORD, _RESULT_BYTES))
-    except ValueError:
-        raise InputError(f"{folder}: this is not an artifact; give a folder that `reproof artifact` wrote") from None
+    from reproof.workflows.artifacts.verification import read_artifact
+
+    record = read_artifact(folder)
     failed = [each for each in record.attempts if each.outcome == "failed"]
     blockers = []
     for task in (task for task in record.tasks if task.state == "blocked"):
@@ -131,8 +130,8 @@ def artifact(folder: Path, notice: Notice) -> dict[str, Any]:
 
 
 def _end(folder: Path, name: str) -> str:
+    from reproof.workflows.artifacts.execution import tail
+
     if not (path := (folder / name).resolve()).is_file() or not path.is_relative_to(folder.resolve()):
         return ""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _LOG_BYTES))
-        return file.read().decode(errors="replace")
+    return tail(path)[-_LOG_BYTES:]

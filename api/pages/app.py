@@ -11,6 +11,7 @@ from reproof.api import problems
 from reproof.api.models import Problem
 from reproof.api.pages import (
     approvals,
+    assistant,
     audits,
     budgets,
     bundles,
@@ -30,7 +31,7 @@ from reproof.cluster.ledger import NotFound
 ROUTERS = [
     routes.router
     for routes in (
-        *(overview, campaigns, signing, starting, bundles, papers, corpus, audits),
+        *(overview, campaigns, signing, starting, bundles, papers, corpus, audits, assistant),
         *(connections, approvals, tokens, budgets),
     )
 ]

@@ -8,6 +8,7 @@ from starlette.datastructures import UploadFile
 from reproof.api.pages import examples
 from reproof.api.pages.forms import Field, Form
 from reproof.api.pages.job_forms import AUDIT_RUNS
+from reproof.api.pages.panels import panel
 from reproof.api.pages.rendering import attachment
 from reproof.api.pages.results import Shown
 from reproof.api.pages.visits import IN_PROJECT, Submitter, Visit
@@ -15,6 +16,7 @@ from reproof.api.routes.audits import FILES, audited
 from reproof.audit.runs.options import Options
 from reproof.cluster.faults import Fault, Invalid
 from reproof.core.pages import parts
+from reproof.workflows.assistant.requests import digest_of_audit
 
 router = APIRouter(prefix=f"{IN_PROJECT}/audits")
 
@@ -60,6 +62,6 @@ def _audit(visit: Visit, form: Form) -> Response:
     if (format := form.values["format"]) in ("html", "json"):
         return attachment(f"audit.{format}", result.to_html() if format == "html" else result.to_json())
     heading, report = parts(result.to_html())
-    return visit.page(
-        "result", title=heading, section="Audit", result=Shown("audit", {"result": result, "report": report})
-    )
+    asking = panel(visit, "audit", digest_of_audit(result), audit=result.to_json())
+    shown = Shown("audit", {"result": result, "report": report}, assistant=asking)
+    return visit.page("result", title=heading, section="Audit", result=shown)

@@ -5,6 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 
 from reproof.api.pages.forms import Field, Form
+from reproof.api.pages.panels import panel
 from reproof.api.pages.results import Shown
 from reproof.api.pages.visits import IN_PROJECT, Viewer, Visit
 from reproof.api.routes import results
@@ -40,7 +41,8 @@ def reproduced(visit: Visit, digest: str) -> Shown:
     address = f"{visit.base}/papers/{digest}"
     heading, report = parts(reports.as_html(found.result, found.review, lambda file: f"{address}/evidence/{file}"))
     form = Form(fields, visit.sent if visit.request.url.path == address else None, id="review")
-    return Shown("paper", {"found": found, "heading": heading, "report": report, "address": address, "form": form})
+    values = {"found": found, "heading": heading, "report": report, "address": address, "form": form}
+    return Shown("paper", values, assistant=panel(visit, "review", found.result.plan.digest, paper=digest))
 
 
 @router.get("")

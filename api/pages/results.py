@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from reproof.api.callers import Caller
 from reproof.api.models import Campaign, Job
+from reproof.api.pages.panels import Panel, panel
 from reproof.api.pages.visits import Visit
 from reproof.api.pages.words import sentence
 from reproof.api.routes.campaigns import list_campaigns
@@ -46,6 +47,7 @@ class Shown:
     values: dict[str, Any]
     live: bool = False
     """Whether it will change by itself."""
+    assistant: Panel | None = None
 
 
 def _member(uploads: Uploads, project: str, evidence: str | None, name: str) -> bytes:
@@ -104,13 +106,22 @@ def searched(visit: Visit, result: SearchResult, digest: str | None) -> Shown:
     later = [(campaign, job) for campaign in campaigns for job in _examining(caller, campaign, digest) or [None]]
     values = {"result": result, "digest": digest, "later": later, "investigation": None, **_OF_CASES}
     for _, job in later:
-        if job and job.kind == "investigate" and job.evidence:
+        # An investigation that ran experiments alone has nothing for this page.
+        if job and job.kind == "investigate" and job.evidence and not _only_experiments(job):
             where = caller.service.uploads, caller.project, job.evidence
             found, plots = _investigated(*where, "plots")
             causes = _investigated(*where, "causes")[1]
             values |= {"investigation": found, "investigated": job.evidence, "plots": plots, "causes": causes}
             break
-    return Shown("search", values, any(not campaign.state.ended for campaign, _ in later))
+    asking = None
+    if digest and (result.witnesses or result.breaks):
+        asking = panel(visit, "explain", digest, bundle=digest, investigation=str(values.get("investigated", "")))
+    live = any(not campaign.state.ended for campaign, _ in later) or bool(asking and asking.live)
+    return Shown("search", values, live, asking)
+
+
+def _only_experiments(job: Job) -> bool:
+    return bool((job.result or {}).get("holdouts", {}).get("status") == "skipped")
 
 
 def _search(visit: Visit, job: Job) -> Shown:
@@ -124,7 +135,11 @@ def _replay(visit: Visit, job: Job) -> Shown:
 def _investigation(visit: Visit, job: Job) -> Shown:
     where = visit.caller.service.uploads, visit.caller.project, job.evidence or ""
     (result, plots), causes = _investigated(*where, "plots"), _investigated(*where, "causes")[1]
-    return Shown("investigation", {"result": result, "plots": plots, "causes": causes, **_OF_CASES})
+    values = {"result": result, "plots": plots, "causes": causes, **_OF_CASES}
+    if _only_experiments(job):
+        return Shown("investigation", values)
+    asking = panel(visit, "explain", result.digest, bundle=result.digest, investigation=job.evidence or "")
+    return Shown("investigation", values, asking.live, asking)
 
 
 def _verification(visit: Visit, job: Job) -> Shown:

@@ -23,7 +23,18 @@ KINDS = {
 """By the kind of a campaign's last job."""
 
 _TONES = {
-    "good": ("recurs", "accepted", "passed", "built", "reproduced", "all_reproduced", "succeeded", "approved", "ready"),
+    "good": (
+        "recurs",
+        "accepted",
+        "passed",
+        "built",
+        "reproduced",
+        "all_reproduced",
+        "succeeded",
+        "approved",
+        "ready",
+        "supported",
+    ),
     "bad": (
         "witness",
         "break",

@@ -34,10 +34,14 @@ def assistant_status(caller: Viewer) -> AssistantStatus:
 async def change_assistant(request: Request, caller: Admin) -> AssistantStatus:
     """A project's own admin chooses whether source may be sent. Its tokens are for a server-wide admin."""
     asked = await bodies.read_model(request, PolicyChange)
+    return await to_thread.run_sync(changed, caller, asked)
+
+
+def changed(caller: Caller, asked: PolicyChange) -> AssistantStatus:
     if asked.tokens is not None:
         caller.require(Role.ADMIN, None)
-    await to_thread.run_sync(Notebook(caller.ledger, caller.project).set_assistance, asked.send_source, asked.tokens)
-    return await to_thread.run_sync(assistant_status, caller)
+    Notebook(caller.ledger, caller.project).set_assistance(asked.send_source, asked.tokens)
+    return assistant_status(caller)
 
 
 @router.post("/notes", status_code=202, openapi_extra=bodies.described(NoteRequest))

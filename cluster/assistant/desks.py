@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from reproof.cluster.assistant.settings import AssistantSettings, Off, read_assistant
-from reproof.cluster.assistant.writing import blank_note, write
 from reproof.cluster.bundles import read_bundle
 from reproof.cluster.investigations import folders
 from reproof.cluster.investigations.intake import subject_of
@@ -19,7 +18,6 @@ from reproof.cluster.ledger.notes import Notebook, StoredNote
 from reproof.cluster.submissions import Draft, Intake
 from reproof.core.blobs import Blobs
 from reproof.core.errors import InputError, StageError
-from reproof.workflows.assistant import witnesses
 from reproof.workflows.assistant.journals import Journal
 from reproof.workflows.assistant.notes import AssistantStatus, Note
 from reproof.workflows.assistant.requests import NOT_CHOSEN, NoteRequest
@@ -67,6 +65,9 @@ class Desk:
 
     def start(self, project: str, token: str, request: NoteRequest) -> Note:
         """`token` is the id of the asker's, under which the note's campaigns are submitted."""
+        from reproof.cluster.assistant.writing import blank_note
+        from reproof.workflows.assistant import witnesses
+
         assert self.settings
         status = self.status(project)
         if request.send_source and not status.send_source:
@@ -103,6 +104,8 @@ class Desk:
         return self.note(project, id)
 
     def _write(self, project: str, token: str, request: NoteRequest, note: Note) -> None:
+        from reproof.cluster.assistant.writing import write
+
         settings = self.settings
         assert settings
         notebook, due = Notebook(self._ledger, project), 0.0

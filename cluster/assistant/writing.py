@@ -1,8 +1,8 @@
 """From a request to a finished note, here or on a server."""
 
 import secrets
-import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Protocol
 
 from reproof.cluster.assistant.settings import AssistantSettings
@@ -38,7 +38,7 @@ def blank_note(request: NoteRequest, settings: AssistantSettings) -> Note:
         sent="source" if request.send_source else "numbers",
         question=request.question,
         budget=min(request.tokens or settings.tokens, settings.tokens),
-        created_at=round(time.time(), 3),
+        created_at=datetime.now(UTC),
     )
 
 

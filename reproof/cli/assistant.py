@@ -56,7 +56,7 @@ def status(as_json: Json = False) -> None:
 def explain(
     bundle: Bundle,
     ask: Question = None,
-    witness: Annotated[int, typer.Option(help="Which of the bundle's findings, counted from 1.")] = 1,
+    witness: Annotated[int | None, typer.Option(help="Which of the bundle's findings, counted from 1.")] = None,
     investigation: Annotated[Path | None, typer.Option(metavar="FOLDER", help="An earlier one, to save time.")] = None,
     send_source: SendSource = False,
     tokens: Tokens = None,

@@ -13,7 +13,7 @@ ALLOWED = {
     "post /v1/connections|delete /v1/connections/{name}": {Role.ADMIN},
     "post /v1/connections/.*/review": SUBMITTERS,
     "post /v1/approvals.*": APPROVERS,
-    "post /v1/(campaigns|sources|evidence|audits).*": SUBMITTERS,
+    "post /v1/(campaigns|sources|evidence|notes|audits).*": SUBMITTERS,
     "post /v1/results/{digest}/reviews": SUBMITTERS | APPROVERS,
     "post /v1/corpus/rebuild": {Role.ADMIN},
     "get .*|post /v1/corpus/query": EVERYONE,

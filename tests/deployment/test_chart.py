@@ -101,6 +101,12 @@ def test_with_outside_services_and_secrets_it_makes_none_of_its_own():
 
 
 @needs_helm
+def test_only_the_api_gets_the_assistants_secret():
+    objects = render(api={"assistantSecret": "model"})
+    assert [name for name, each in objects.items() if "envFrom" in str(each)] == ["Deployment/api"]
+
+
+@needs_helm
 def test_the_longest_names_stay_valid_and_apart():
     names = [set(render("a" * 52 + end, ray={"workers": {"w" * 20: A100}})) for end in "bc"]
     assert not names[0] & names[1]

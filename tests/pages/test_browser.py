@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from reproof.cluster.redis_server import embedded_redis
 from tests.api.test_reviews import CODE, pins
 from tests.forges import TOKEN, forge_hub
 from tests.pages.browsers import DESK, JOB_MS, Visitor, chromium
+from tests.providers import MODEL, call, providing
 from tests.reviewing import wheel
 from tests.servers import ADMIN_TOKEN, serving
 from tests.submitting import JOB, ok, submit, zipped
@@ -45,6 +47,7 @@ def server(test_home, tmp_path_factory, redis_binary, hub):
         embedded_redis(folder, program=redis_binary) as url,
         serving(test_home, workers=2, redis_url=url, store_url=folder / "evidence", git_hosts=hub.host) as server,
     ):
+        server.shared = {"redis_url": url, "store_url": folder / "evidence"}
         yield server
         assert "Traceback" not in server.log
 
@@ -264,6 +267,56 @@ def test_an_audit_of_runs_without_script(visitors):
     plain.press("Audit")
     plain.sees("Audit of <b>.csv")
     plain.sees(MARKUP)
+
+
+def test_the_assistant_stands_apart_from_what_was_measured(browser, visitors, server, test_home, tmp_path):
+    def repair(new):
+        return call("repair", edits=[{"path": "target.py", "old": "x + NEW", "new": new}], reason=MARKUP)
+
+    off = visitors()
+    off.follow("New job", "Audit a table of runs")
+    off.press("Audit the example")
+    off.sees("The assistant is off on this server.")
+    seen, code = threading.Event(), "import os\nNEW = os.environ['SIDE'] == 'new'\ndef f(x):\n    return x + NEW\n"
+    with (
+        providing() as model,
+        serving(test_home, only="api", variables=model.variables(), **server.shared) as api,
+        api.client() as admin,
+        browser.new_context(viewport=DESK) as context,
+    ):
+        you = Visitor(context.new_page(), api.url)
+        you.sign_in(ADMIN_TOKEN)
+        you.follow("New job", "Audit a table of runs")
+        you.press("Audit the example")
+        model.play(call("check", rule="few-seeds"), lambda: seen.wait(60) and f"Run more seeds. {MARKUP}")
+        you.page.get_by_label("Question for").fill("Why is it not ready?")
+        with context.expect_page() as opened:
+            you.press("Ask or summarise")
+        (tab := Visitor(opened.value, api.url)).sees("check(rule=few-seeds)")
+        seen.set()
+        tab.sees(f"Run more seeds. {MARKUP}")
+        tab.sees(f"Written by the model {MODEL}")
+        tab.inspect("note", everywhere=True)
+
+        you.follow("Assistant")
+        you.page.get_by_label("may send code").check()
+        you.press("Save")
+        you.sees("Sent if a request asks for it")
+        you.inspect("assistant")
+        source = {"files": {"target.py": code}}
+        job = {"contract_text": SHIFT, "contract_format": "toml", "source": source}
+        you.page.goto(f"{api.url}/ui/projects/default/campaigns/{ok(admin.post('/v1/campaigns', json=job), 201)['id']}")
+        you.awaits("Explain the witness")
+        model.play([call("hold_back", change="$SIDE", reason="It differs."), repair("0")], "The variable adds one.")
+        you.page.get_by_label("Send code").check()
+        you.press("Explain the witness")
+        expect(you.page.get_by_text("The variable adds one.")).to_be_visible(timeout=JOB_MS)
+        you.follow("The witness")
+        for text in ("Intervention: hold $SIDE back", "Repair: change target.py", MARKUP, "for a note by the model"):
+            you.sees(text)
+        assert you.page.locator(".proposal .badge").all_text_contents() == ["supported", "rejected"]
+        you.inspect("witness-with-note", everywhere=True)
+        assert you.complaints == tab.complaints == [] and "Traceback" not in api.log
 
 
 def test_a_project_its_budget_tokens_and_approvals(visitors, server):

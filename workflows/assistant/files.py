@@ -15,6 +15,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from reproof.core.text import counted
+from reproof.workflows.artifacts.recipes import unified_diff
 from reproof.workflows.assistant.discretion import masked
 from reproof.workflows.assistant.journals import Answer, Name, Refusal, Tool
 
@@ -139,7 +140,7 @@ class Files:
         for path, text in changed.items():
             if path.endswith(".py") and (fault := _syntax_fault(text)) and not _syntax_fault(self._texts[path]):
                 raise Refusal(f"{path} would no longer parse: {fault}")
-        if not (diff := "".join(_diff(path, self._texts[path], text) for path, text in changed.items())):
+        if not (diff := unified_diff(self._texts, changed)):
             raise Refusal("the edits change nothing")
         if keep:
             self._texts |= changed
@@ -169,9 +170,3 @@ def _syntax_fault(code: str) -> str | None:
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         return str(error) or type(error).__name__
     return None
-
-
-def _diff(path: str, before: str, after: str) -> str:
-    old, new = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (before, after))
-    lines = difflib.unified_diff(old, new, f"a/{path}", f"b/{path}")
-    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import AwareDatetime, Field
 
 from reproof.core.models import Model
 from reproof.core.text import counted, printable, printable_lines
@@ -64,7 +64,7 @@ class Note(Model):
     """What the model was not given or did not look at, in Reproof's words."""
     tokens: int = 0
     budget: int
-    created_at: float
+    created_at: AwareDatetime
     files: dict[str, str] = Field(default_factory=dict)
     """Where the note and its patches and entries were written, if they were."""
 

@@ -58,6 +58,7 @@ class NoteRequest(Model):
 
     bundle: Digest | None = None
     witness: Annotated[int, Field(ge=1), WHOLE] | None = None
+    """By default the investigation's, or else the first."""
     investigation: Investigation | None = None
     """Of that witness. Without it, one is run first."""
     audit: RunAudit | None = None

@@ -81,12 +81,13 @@ def brief(request: NoteRequest, subject: Subject, blobs: Blobs, checks: Checks, 
 
 def checked(request: NoteRequest, subject: Subject) -> Questions:
     """Raises InputError if the request does not fit its bundle."""
-    questions = stages.checked(subject, Questions(witness=request.witness or 1))
-    seen = subject.findings[questions.witness - 1]
-    wanted = subject.case(seen.row, seen.old, seen.new).input
-    if request.investigation and json.dumps(request.investigation.witness.input) != json.dumps(wanted):
-        raise InputError("investigation: it is of another of the bundle's findings; name that one as `witness`")
-    return questions
+    if not request.investigation:
+        return stages.checked(subject, Questions(witness=request.witness or 1))
+    inputs = [json.dumps(subject.case(seen.row, seen.old, seen.new).input) for seen in subject.findings]
+    wanted = json.dumps(request.investigation.witness.input)
+    if wanted not in inputs or request.witness not in (None, number := inputs.index(wanted) + 1):
+        raise InputError("investigation: it is of another of the bundle's findings; leave out one of the two")
+    return Questions(witness=number)
 
 
 def _numbers(found: Investigation) -> dict[str, Any]:

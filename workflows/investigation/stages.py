@@ -90,7 +90,7 @@ def investigate(
             rule=subject.result.rule,
             witness=subject.case(seen.row, inquiry.old, inquiry.new),
             recurred=not obstacle,
-            summary=obstacle or _summary(stages),
+            summary=obstacle or _summary(stages) or stages["interventions"].summary,
             changes=tuple(mixer.changes.values()),
             spent=bench.spent,
             reserved=bench.budget,

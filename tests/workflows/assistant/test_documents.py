@@ -8,14 +8,16 @@ from hypothesis import strategies as st
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from reproof import Assistant, InputError
+from reproof import Assistant, InputError, make_artifact
+from reproof.actors.tenants import isolation_problem
 from reproof.core.documents import Written, read_document
 from reproof.papers.claims import Claim
 from reproof.workflows.assistant.discretion import masked
 from reproof.workflows.assistant.files import Edit, Files
 from reproof.workflows.assistant.journals import Refusal
 from reproof.workflows.repairs.diffs import parse
-from tests.providers import call
+from tests.artifacts import readme, write_repository
+from tests.providers import call, providing
 
 PAPER = """Results
 Our classi\ufb01er reaches an accu-
@@ -122,6 +124,36 @@ def test_a_finding_needs_its_file_and_line_and_secrets_stay_behind(model, reposi
     assert [(each.path, each.line, each.quotation) for each in note.proposals] == [("train.py", 1, "import json")]
     assert "hard-coded-path" in json.loads(model.bodies[0])["messages"][1]["content"]
     assert "hush" not in model.sent and '6:"print(1)' in model.answers[1]["text"] and "secrets.yaml" in notices[0]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(bool(isolation_problem()), reason="no sandbox")
+def test_what_is_proposed_for_a_blocked_artifact_amends_it(tmp_path, monkeypatch):
+    files = {"README.md": readme("python run.py"), "run.py": "size = 0\nprint(1 / size)"}
+    source, options = write_repository(tmp_path / "source", files, "2024-06-01"), {"seconds": 20, "smoke_seconds": 20}
+    (blocked,) = make_artifact(source, tmp_path / "first", **options).tasks
+
+    def patch(old, new):
+        return call("propose_patch", edits=[{"path": "run.py", "old": old, "new": new}], kind="bug_fix", reason="Zero.")
+
+    def ambiguity(quotation):
+        words = {"question": "Which size?", "choice": "Four.", "reason": "Any.", "sensitivity": "high"}
+        return call("add_ambiguity", **words, tasks=[blocked.id], path="run.py", quotation=quotation)
+
+    with providing() as model:
+        for name, value in model.variables().items():
+            monkeypatch.setenv(name, value)
+        model.play(
+            [ambiguity("size = 0"), ambiguity("batch = 32"), patch("absent", ""), patch("= 0", "= (")],
+            [patch("= 0", "= 2"), patch("= 2", "= 4")],
+            "Done.",
+        )
+        note = Assistant(send_source=True).unblock(tmp_path / "first", output=tmp_path / "note")
+    assert [each.kind for each in note.proposals] == ["ambiguity", "patch", "patch"]
+    assert blocked.state == "blocked" and "ZeroDivisionError" in model.bodies[0]
+    amended = make_artifact(source, tmp_path / "second", amend=note.files["entries.yaml"], **options)
+    assert amended.tasks[0].state == "completed" and [each.by for each in amended.changes] == ["model"] * 2
+    assert ("model", "Four.") in [(each.by, each.resolution) for each in amended.ambiguities]
 
 
 _lines = st.lists(st.sampled_from(["a", "b b", "", "-- c", "\x0c", "\u2028"]), max_size=8).map("\n".join)

@@ -1,0 +1,81 @@
+"""Asking the assistant, a note as it is written, and the project's notes and policy."""
+
+import json
+import zipfile
+from contextlib import suppress
+
+from fastapi import APIRouter, Response
+
+from reproof.api.pages.forms import Field, Form
+from reproof.api.pages.visits import IN_PROJECT, Admin, Submitter, Viewer, Visit
+from reproof.api.routes import assistant, results
+from reproof.api.routes.parameters import Cursor, Name
+from reproof.cluster.investigations.handlers import INVESTIGATION
+from reproof.core.errors import InputError
+from reproof.workflows.assistant.requests import NoteRequest, PolicyChange
+
+router = APIRouter(prefix=IN_PROJECT)
+
+_ASKED = [Field(name, name) for name in ("task", "question", "bundle")] + [Field("send_source", "", "flag")]
+_SOURCE = Field("send_source", "A request may send code, names and text to the model", "flag")
+_TOKENS = Field("tokens", "Grant of tokens", "integer", "What is used counts towards it.")
+
+
+def _policy(visit: Visit) -> list[Field]:
+    return [_SOURCE] if visit.caller.token.project else [_TOKENS, _SOURCE]
+
+
+def _overview(visit: Visit, cursor: str | None = None, form: Form | None = None) -> Response:
+    status = assistant.assistant_status(visit.caller)
+    form = form or Form(_policy(visit), None, {"tokens": status.tokens, "send_source": "on" * bool(status.send_source)})
+    notes = assistant.list_notes(visit.caller, cursor=cursor)
+    return visit.page("assistant", form.status, assistance=status, form=form, notes=notes)
+
+
+@router.get("/assistant")
+def show_assistant(visit: Viewer, cursor: Cursor = None) -> Response:
+    return _overview(visit, cursor)
+
+
+@router.post("/assistant")
+def change_assistant(visit: Admin) -> Response:
+    with (form := Form(_policy(visit), visit.sent)).checking():
+        assistant.changed(visit.caller, form.model(PolicyChange, send_source=False))
+        return visit.go("/assistant")
+    return _overview(visit, form=form)
+
+
+@router.post("/notes")
+async def ask_assistant(visit: Submitter) -> Response:
+    def work() -> Response:
+        asked = Form(_ASKED, visit.sent).model(NoteRequest, **_material(visit))
+        return visit.go(f"/notes/{assistant.start_note(visit.caller, asked).id}")
+
+    return await visit.caller.service.slowly(visit.caller.project, work)
+
+
+def _material(visit: Visit) -> dict[str, object]:
+    sent, caller = visit.sent or {}, visit.caller
+    with suppress(ValueError, KeyError, RecursionError, zipfile.BadZipFile):
+        # A table's audit is not stored, so its page sends it back.
+        if audit := sent.get("audit"):
+            return {"audit": json.loads(str(audit))}
+        if evidence := sent.get("investigation"):
+            with caller.service.uploads.open_bundle(caller.project, str(evidence)) as file:
+                return {"investigation": json.loads(zipfile.ZipFile(file).read(INVESTIGATION))}
+        if paper := sent.get("paper"):
+            plan = results.catalogue_of(caller).find(str(paper)).result.plan
+            return {"plan": plan.model_dump_json(exclude_defaults=True), "plan_format": "json"}
+        return {}
+    raise InputError("the form does not hold a result; ask from the result's own page")
+
+
+@router.get("/notes/{id}")
+def show_note(visit: Viewer, id: Name) -> Response:
+    caller = visit.caller
+    return visit.page("note", note=caller.service.desk.note(caller.project, id))
+
+
+@router.post("/notes/{id}/cancel")
+def cancel_note(visit: Submitter, id: Name) -> Response:
+    return visit.go(f"/notes/{assistant.cancel_note(visit.caller, id).id}")
