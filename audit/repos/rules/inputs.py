@@ -75,7 +75,7 @@ class _Paths:
                 return "/".join(map(inner, parts[:6]))
             case ast.Name() | ast.Attribute() if node:
                 name = dotted(node)
-                if len(assigned := module.assignments.get(name, ())) == 1:
+                if len(assigned := module.assignments.get(name, [])) == 1:
                     near = not assigned[0].within & Within.FUNCTION or 0 <= node.lineno - assigned[0].value.lineno < 40
                     return inner(assigned[0].value) if near else _ANY
                 if re.fullmatch(r"(?:args|opts?|FLAGS)\.\w+", name):
