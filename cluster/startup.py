@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from reproof.cluster import worker_logs
 from reproof.cluster.janitor import swept
 from reproof.core.errors import StageError
 from reproof.core.home import home
@@ -31,6 +32,8 @@ _LEAN = {
     "RAY_enable_timeline": "0",
     "RAY_event_stats": "0",
 }
+# By default each log may grow to six files of 512 MiB.
+_SHORT_LOGS = {"RAY_ROTATION_MAX_BYTES": str(16 << 20), "RAY_ROTATION_BACKUP_COUNT": "1"}
 # A lane's state is often above the 100 KB from which Ray would use its object store, at several times the cost.
 _DIRECT = {"RAY_max_direct_call_object_size": str(2 << 20)}
 # Ray's sockets lie some 70 characters below its folder, and a socket's path may have 103. Ray takes it for ASCII.
@@ -58,6 +61,7 @@ def private_folder(token: str | None = None) -> Iterator[tuple[Path, dict[str, s
     with scratch_folder() as scratch, ExitStack() as afterwards:
         folder = Path(tempfile.mkdtemp(prefix="rp", dir=parent)).resolve()
         afterwards.enter_context(swept(str(folder), str(scratch)))
+        afterwards.enter_context(worker_logs.removed_as_they_end(folder))
         # Without this file in its home, a head node asks cloud metadata addresses where it is running.
         (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         (folder / "token").write_text(token or secrets.token_hex(32))
@@ -74,7 +78,7 @@ def private_folder(token: str | None = None) -> Iterator[tuple[Path, dict[str, s
         with variables({**QUIET, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN_PATH": str(folder / "token")}):
             _reload_ray_settings(afterwards)
             # At Ray's usual low priority, any other busy program would starve a target into its time limit.
-            yield folder, {**own, **_LEAN, **_DIRECT, "RAY_worker_niceness": "0"}
+            yield folder, {**own, **_LEAN, **_SHORT_LOGS, **_DIRECT, "RAY_worker_niceness": "0"}
 
 
 def _reload_ray_settings(afterwards: ExitStack) -> None:

@@ -1,6 +1,7 @@
 """The demo outside the checkout, installed as users install it."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,9 @@ from pathlib import Path
 
 import pytest
 from uv import find_uv_bin
+
+from reproof.actors.tenants import Tenant
+from reproof.core.specs import EnvironmentSpec
 
 ROOT = Path(__file__).parents[1]
 
@@ -24,6 +28,11 @@ def source(tmp_path):
     return folder
 
 
+def files_in(folder):
+    walk = os.walk(folder, followlinks=True)
+    return {os.path.relpath(f"{inner}/{name}", folder) for inner, _, names in walk for name in names}
+
+
 def wheel(source):
     call(find_uv_bin(), "build", "-q", "--python", sys.executable, "--out-dir", source.parent, cwd=source)
     return next(source.parent.glob("*.whl"))
@@ -37,11 +46,20 @@ def git_url(source):
     return f"reproof @ git+{source.as_uri()}"
 
 
+def python_3_13(folder):
+    images = Tenant().images()
+    return images.build(images.resolve(EnvironmentSpec(python="3.13"), folder)).python
+
+
 @pytest.mark.parametrize("package", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
 def test_the_demo_finds_its_witness_from(package, source, tmp_path):
+    """The wheel on this Python with the pinned dependencies, and the git URL on 3.13 with the newest."""
     requirement, venv = package(source), tmp_path / "venv"
-    call(find_uv_bin(), "venv", "-q", "--python", sys.executable, venv, cwd=tmp_path)
-    call(find_uv_bin(), "pip", "install", "-q", "-p", venv, "-c", source / "constraints.txt", requirement, cwd=tmp_path)
+    python, pins = (sys.executable, ["-c", "constraints.txt"]) if package is wheel else (python_3_13(tmp_path), [])
+    call(find_uv_bin(), "venv", "-q", "--python", python, venv, cwd=tmp_path)
+    call(find_uv_bin(), "pip", "install", "-q", "-p", venv, *pins, requirement, cwd=source)
+    [installed] = venv.glob("lib/*/site-packages/reproof")
+    assert files_in(source / "reproof") - files_in(installed) == set()
     shutil.copytree(source / "examples" / "fever", folder := tmp_path / "my work é")
     shutil.rmtree(source)
     run = subprocess.run([venv / "bin" / "reproof", "run", "contract.toml", "--json"], cwd=folder, capture_output=True)

@@ -16,6 +16,8 @@ class Page:
     server: bool = False
     """Whether `$SERVER` names one. Lines with `Client(` or `$REPROOF_URL` then go to it."""
     own_images: bool = False
+    worst_status: int = 1
+    """A finding exits 1, and work that is blocked exits 3."""
 
 
 FEVER = "cp examples/fever/* .\n"
@@ -26,7 +28,8 @@ cp examples/review/* .; git init -q -b main; git add rainfall.py test_rainfall.p
 git checkout -qb bump; sed -i 's/numpy==.*/numpy==2.2.6/' requirements.txt; git commit -qam New
 """
 JOB = """
-jq -n --rawfile c contract.toml --rawfile t target.py '{contract_text: $c, source: {files: {"target.py": $t}}}' >job.json
+jq -n --rawfile c contract.toml --rawfile t target.py \\
+    '{contract_text: $c, source: {files: {"target.py": $t}}}' >job.json
 api() { curl -sS --fail-with-body -H "Authorization: Bearer $REPROOF_TOKEN" "$SERVER/v1/$1" "${@:2}"; }
 """
 TABLES = """
@@ -40,15 +43,18 @@ with sqlite3.connect("lab.db") as database:
     database.executemany(f"INSERT INTO runs VALUES ({', '.join('?' * len(names))})", rows)
 client = MlflowClient("mlruns")
 experiment = client.create_experiment("paper")
-for seed in range(3):
-    client.log_param(run := client.create_run(experiment).info.run_id, "seed", seed)
-    client.log_metric(run, "test_accuracy", 0.8 + seed / 100)
+for row in (dict(zip(names, row)) for row in rows):
+    run = client.create_run(experiment).info.run_id
+    for name in ("model", "seed", "dataset_version"):
+        client.log_param(run, name, row[name])
+    for name in ("val_accuracy", "test_accuracy"):
+        client.log_metric(run, name, float(row[name] or "nan"))
     client.set_terminated(run)
 END
 """
 _IN_CI = ".ci/run"
-_INSTALL = "tests/manual/test_install.py"
-_FORGES = "tests/cluster/reviews/test_forges.py"
+_INSTALL = "tests/test_installation.py"
+_FORGES = "tests/cluster/reviews/test_requests.py"
 
 PAGES = {
     "README.md": Page(
@@ -57,6 +63,13 @@ PAGES = {
         elsewhere={"make ": _IN_CI, "pip install": _INSTALL},
     ),
     "CONTRIBUTING.md": Page(elsewhere={"make ": _IN_CI}),
+    "docs/artifacts.md": Page(elsewhere={"bash centroids/": "tests/cluster/artifacts"}, worst_status=3),
+    "docs/assistant.md": Page(
+        REPAIR + BUNDLE + "cp examples/runs/runs.csv .",
+        python="bundle = os.environ['BUNDLE']",
+        swaps={"http://127.0.0.1:8080": "$MODEL_SERVER", " BUNDLE ": ' "$BUNDLE" '},
+        elsewhere={"reproof assistant policy": "tests/api/test_assistant.py"},
+    ),
     "docs/audit-runs.md": Page(TABLES, swaps={"postgresql://me@db/lab": "sqlite:///lab.db"}, server=True),
     "docs/bundles.md": Page(FEVER + BUNDLE, swaps={"BUNDLE": '"$BUNDLE"'}),
     "docs/client.md": Page(
@@ -69,6 +82,7 @@ PAGES = {
         swaps={"20 --evaluations 4000": "2 --evaluations 40", "trials: 50": "trials: 2", "trials=50": "trials=2"},
         server=True,
     ),
+    "docs/connections.md": Page(elsewhere={"reproof connections add": "tests/api/test_reviews.py"}),
     "docs/contracts.md": Page("cp examples/fever/target.py ."),
     "docs/corpus.md": Page(swaps={"papers/*/plan.yaml": "papers/anscombe/plan.yaml"}),
     "docs/deployment.md": Page(

@@ -15,14 +15,15 @@ from tests.buckets import free_ports
 from tests.clusters import nodes
 from tests.manual.pages import PAGES, Page
 from tests.papers.discovery.conftest import index  # noqa: F401
+from tests.providers import providing
 from tests.servers import ADMIN_TOKEN, serving
 
 ROOT = Path(__file__).parents[2]
-# A finding exits 1, and pytest's failure on a recorded witness is what its page describes.
+# pytest's failure on a recorded witness is what its page describes.
 PRELUDE = """
 set -euo pipefail
 trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT
-reproof() { if [[ $1 == serve ]]; then exec reproof "$@"; fi; command reproof "$@" || test $? -eq 1; }
+reproof() { if [[ $1 == serve ]]; then exec reproof "$@"; fi; command reproof "$@" || [[ $? == [1$WORST] ]]; }
 pytest() { command pytest "$@" || test $? -eq 1; }
 """
 
@@ -38,7 +39,7 @@ def blocks(name):
             assert not re.search(r"(?m)^(\S+=\S+ )*(reproof|curl|pip|export) ", text), f"{name}: mark it as sh"
 
 
-FILES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")]
+FILES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md"), ROOT / "examples/repair/README.md"]
 NAMES = sorted(name for name in (str(path.relative_to(ROOT)) for path in FILES) if [*blocks(name)])
 
 
@@ -54,7 +55,9 @@ def script(name):
             lines = text.replace("\\\n", " ").splitlines()
             text = "\n".join(line for line in lines if not line.startswith(tuple(page.elsewhere)))
             parts.append(text.replace('"$REPROOF_URL/', '"$SERVER/') if page.server else text)
-    return "\n".join([PRELUDE, page.before, *parts])
+    whole = "\n".join([PRELUDE, page.before, *parts])
+    assert re.findall(r"\w+://(?!127\.0\.0\.1[:/]|/)\S+", whole) == [], "a test reaches nothing but loopback"
+    return whole
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -62,7 +65,7 @@ def test_a_page_is_changed_only_where_it_must_be_and_names_no_outside_address(na
     page, text = PAGES.get(name, Page()), "".join(text for _, text in blocks(name))
     assert [old for old in (*page.swaps, *page.elsewhere) if old not in text] == []
     assert all((ROOT / file).exists() for file in page.elsewhere.values())
-    assert re.findall(r"\w+://(?!127\.0\.0\.1[:/]|/)\S+", script(name)) == []
+    assert script(name)
 
 
 def test_every_link_within_the_manual_leads_to_a_file_and_a_heading():
@@ -99,9 +102,16 @@ def server(test_home, ray_address, tmp_path_factory):
         yield server
 
 
+@pytest.fixture
+def model():
+    with providing() as provider:
+        provider.play(*["An answer."] * 20)
+        yield provider
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
-def test_the_commands_of_a_page_run(name, tmp_path, test_home, ray_address, request, index):  # noqa: F811
+def test_the_commands_of_a_page_run(name, tmp_path, test_home, ray_address, request, index, model):  # noqa: F811
     page, text = PAGES.get(name, Page()), script(name)
     for folder in ("docs", "examples"):
         shutil.copytree(ROOT / folder, tmp_path / "work" / folder)
@@ -115,6 +125,8 @@ def test_the_commands_of_a_page_run(name, tmp_path, test_home, ray_address, requ
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         "REPROOF_HOME": data_folder(home, test_home, ["programs"]) if page.own_images else data_folder(home, test_home),
         "REPROOF_RAY_ADDRESS": ray_address,
+        "WORST": page.worst_status,
+        "MODEL_SERVER": model.url,
         "REPROOF_TOKEN": ADMIN_TOKEN,
         "SERVER": request.getfixturevalue("server").url if page.server else "",
         "DOCKER_HOST": f"unix://{tmp_path}/no-engine",
