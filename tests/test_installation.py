@@ -59,7 +59,8 @@ def test_the_demo_finds_its_witness_from(package, source, tmp_path):
     call(find_uv_bin(), "venv", "-q", "--python", python, venv, cwd=tmp_path)
     call(find_uv_bin(), "pip", "install", "-q", "-p", venv, *pins, requirement, cwd=source)
     [installed] = venv.glob("lib/*/site-packages/reproof")
-    assert files_in(source / "reproof") - files_in(installed) == set()
+    # Of the examples, only those that the pages offer are installed.
+    assert [name for name in files_in(source / "reproof") - files_in(installed) if "example_files" not in name] == []
     shutil.copytree(source / "examples" / "fever", folder := tmp_path / "my work é")
     shutil.rmtree(source)
     run = subprocess.run([venv / "bin" / "reproof", "run", "contract.toml", "--json"], cwd=folder, capture_output=True)

@@ -24,7 +24,7 @@ FEVER = "cp examples/fever/* .\n"
 BUNDLE = "BUNDLE=$(reproof run contract.toml --json | jq -r .bundle); export BUNDLE\n"
 REPAIR = "cp examples/repair/* .\n"
 BUMP = """
-cp examples/review/* .; git init -q -b main; git add rainfall.py test_rainfall.py requirements.txt; git commit -qm Old
+cp examples/review/* .; git init -q -b main; git add .; git commit -qm Old
 git checkout -qb bump; sed -i 's/numpy==.*/numpy==2.2.6/' requirements.txt; git commit -qam New
 """
 JOB = """
@@ -33,7 +33,7 @@ jq -n --rawfile c contract.toml --rawfile t target.py \\
 api() { curl -sS --fail-with-body -H "Authorization: Bearer $REPROOF_TOKEN" "$SERVER/v1/$1" "${@:2}"; }
 """
 TABLES = """
-cp examples/runs/* .; echo 'python = "3.11"' > env.toml
+cp examples/runs/* .; echo 'python = "3.11"' > examples/runs/env.toml
 python - <<'END'
 import csv, sqlite3
 from mlflow import MlflowClient
@@ -82,7 +82,7 @@ PAGES = {
         swaps={"20 --evaluations 4000": "2 --evaluations 40", "trials: 50": "trials: 2", "trials=50": "trials=2"},
         server=True,
     ),
-    "docs/connections.md": Page(elsewhere={"reproof connections add": "tests/api/test_reviews.py"}),
+    "docs/connections.md": Page(elsewhere={"reproof connections": "tests/api/test_reviews.py"}),
     "docs/contracts.md": Page("cp examples/fever/target.py ."),
     "docs/corpus.md": Page(swaps={"papers/*/plan.yaml": "papers/anscombe/plan.yaml"}),
     "docs/deployment.md": Page(
@@ -94,6 +94,7 @@ PAGES = {
         },
         swaps={"stat -c %g /var/run/docker.sock": "id -g"},
     ),
+    "docs/doctor.md": Page(worst_status=3),
     "docs/environments.md": Page(
         python="from pathlib import Path; folder = Path()\nfrom reproof.actors.images import Images\n"
         "from reproof.core.home import home, local_blobs\nfrom reproof.core.specs import EnvironmentSpec",
@@ -115,7 +116,7 @@ PAGES = {
         "cp -r docs/plan-example plans; cp plans/{plan.yaml,darts.py} .; rm plans/elsewhere.yaml",
         swaps={"headline_accuracy": "estimate"},
     ),
-    "docs/review.md": Page(BUMP, elsewhere={"reproof review https://": _FORGES}),
+    "docs/review.md": Page(BUMP, swaps={"numpy  ": "numpy==1.26.4  "}, elsewhere={"reproof review https://": _FORGES}),
     "docs/search.md": Page(FEVER),
     "docs/service.md": Page(swaps={"range(5000)": "range(3)", "~/.local/share/reproof": "$REPROOF_HOME"}),
     "docs/statistics.md": Page("reproof compare examples/fever/contract.toml --trials 2 --evaluations 200 -o c; cd c"),
