@@ -18,15 +18,15 @@ import psutil
 
 from benchmarks.cancelling import REQUEST
 from benchmarks.common import Targets
-from benchmarks.interfaces.works import WORKS
+from benchmarks.interfaces.works import ONLY_LOCAL, WORKS
 from reproof.api.places import open_session
 from reproof.cluster.upkeep.backups import back_up, restore
 from reproof.cluster.upkeep.books import open_books
 from reproof.core.home import home
 from tests.servers import ADMIN_TOKEN, Server, serving
 
-_ALLOWED = {"processes": 4, "open files": 40, "threads": 40, "temporary files": 20}
-"""Workers come and go, so one sample may have a worker more than another."""
+_ALLOWED = {"processes": 4, "open files": 40, "threads": 40, "temporary files": 100}
+"""Workers come and go, and the logs of each stay for a minute."""
 
 
 def job(name: str, scratch: Path) -> None:
@@ -77,7 +77,7 @@ def main() -> None:
         ):
             began = time.monotonic()
             while time.monotonic() < began + 60 * minutes:
-                tasks = [threads.submit(job, name, scratch) for name in WORKS]
+                tasks = [threads.submit(job, name, scratch) for name in WORKS if name not in ONLY_LOCAL]
                 tasks.append(threads.submit(cancel, server, len(samples) % 7 * 0.4))
                 if len(samples) % 10 == 0:
                     (scratch / "backup.zip").unlink(missing_ok=True)
@@ -105,7 +105,7 @@ def main() -> None:
         targets.check(
             late <= early + allowed, f"{name}: {early:g} in the second quarter, {late:g} in the last", f"+{allowed}"
         )
-    targets.check("Traceback" not in log, f"{len(samples)} rounds of {len(WORKS) + 1} jobs", "no error in the log")
+    targets.check("Traceback" not in log, f"{len(samples)} rounds of {len(tasks)} jobs", "no error in the log")
     targets.check(not complaints, f"the ledger, and a backup under load of {backup}: {complaints}", "sound")
     targets.check(not left, f"left behind: {left}", "nothing")
     targets.exit()

@@ -19,7 +19,7 @@ from typing import Any
 from unittest import mock
 
 from benchmarks.common import Targets
-from benchmarks.interfaces.works import WORKS, Work
+from benchmarks.interfaces.works import ONLY_LOCAL, WORKS, Work
 from reproof.api.places import open_session
 from reproof.core.home import home
 from tests.servers import ADMIN_TOKEN, serving
@@ -59,7 +59,7 @@ def session_for(interface: str) -> Iterator[Any]:
     with (
         serving(home()) as server,
         mock.patch.dict(os.environ, REPROOF_URL=server.url, REPROOF_TOKEN=ADMIN_TOKEN),
-        open_session() as session,
+        open_session(notice=lambda _: None) as session,
     ):
         yield session
 
@@ -68,7 +68,7 @@ def measure(interface: str, jobs: list[str], scratch: Path) -> Iterator[Row]:
     """Each job is first run once at its small size, untimed, which builds its images."""
     works: list[tuple[str | None, Work]] = []
     with session_for(interface) as session:
-        for job in jobs:
+        for job in (job for job in jobs if interface != "rest" or job not in ONLY_LOCAL):
             make, unit, small, large = WORKS[job]
             for name, size in ((None, small), (f"{job}, {small:,} {unit}", small), (f"{job}, {large:,} {unit}", large)):
                 works.append((name, make(Path(tempfile.mkdtemp(dir=scratch)), size, session)))

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import uuid
@@ -12,9 +13,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import reproof
 from benchmarks.audit import POLARS, table
 from benchmarks.common import PLAIN
+from benchmarks.repo_audit import PARSE
+from reproof.api.models import JobRequest
+from reproof.api.remote import RemoteSession
+from tests.planning import commit
 
 NUMPY = {side: {"python": "3.11", "packages": [f"numpy=={pin}"]} for side, pin in (("old", "1.26.4"), ("new", "2.2.6"))}
 LOAN = """
@@ -42,6 +49,21 @@ import numpy as np
 def dose(kilograms):
     return np.float32(kilograms) * 0.37 + 1.1
 """
+LEVELS = """
+import numpy as np
+
+def decibels(samples):
+    return float(20 * np.log10(np.sqrt(np.mean(np.square(samples)))))
+"""
+LEVELS_TESTS = """
+import numpy as np, pytest
+from levels import decibels
+
+@pytest.mark.parametrize("n", range({tests}))
+def test(n):
+    assert decibels(np.sin(np.arange(2000) * (1 + n))) < 0
+"""
+PYTEST = "import os, sys; os.environ['PYTEST_DISABLE_PLUGIN_AUTOLOAD'] = '1'; import pytest; sys.exit(pytest.main())"
 WALK = """
 import json, random, sys
 random.seed(int(sys.argv[1]))
@@ -147,11 +169,59 @@ def audit_runs(folder: Path, rows: int, _: Any) -> Work:
     table(rows, flawed=True).write_csv(path := folder / "runs.csv")
 
     def call(session: Any) -> object:
-        return getattr(session, "_client", reproof).audit_runs(path)
+        if not isinstance(session, RemoteSession):
+            return reproof.audit_runs(path)
+        with reproof.Client() as client:
+            return client.audit_runs(path)
 
     return Work(["audit", "runs", path], call, bare(folder, [["-c", POLARS, path]]))
 
 
+def review(folder: Path, tests: int, _: Any) -> Work:
+    (folder / "levels.py").write_text(f"{LEVELS}\n# {uuid.uuid4()}\n")
+    (folder / "test_levels.py").write_text(LEVELS_TESTS.format(tests=tests))
+    commit(folder, {"requirements.txt": "numpy==2.2.5\n", ".python-version": "3.11\n"})
+    return Work(
+        ["review", folder, "--upgrade", "numpy==2.2.6"],
+        lambda session: session.review(folder, upgrade=["numpy==2.2.6"]),
+        # The old side, the new side and the control.
+        bare(folder, [["-c", PYTEST]] * 3),
+    )
+
+
+def audit_repo(folder: Path, lines: int, _: Any) -> Work:
+    """The source is NumPy's, which no rule was written for."""
+    source, written = Path(np.__file__).parent, 0
+    for path in sorted(source.rglob("*.py")):
+        if written < lines:
+            (copy := folder / "study" / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+            copy.write_text(text := path.read_text())
+            written += text.count("\n")
+
+    def call(session: Any) -> object:
+        if not isinstance(session, RemoteSession):
+            return reproof.audit_repo(folder)
+        with reproof.Client() as client:
+            source = client.upload_source(shutil.make_archive(str(folder), "zip", folder))
+            return [*session.jobs(client.prepare(JobRequest(kind="repo-audit", source=source)))]
+
+    return Work(["audit", "repo", folder], call, bare(folder, [["-c", PARSE, folder]]))
+
+
+def artifact(folder: Path, tasks: int, _: Any) -> Work:
+    (source := folder / "source").mkdir()
+    commands = "".join(f"python walk.py {seed}\n" for seed in range(tasks))
+    readme = f"# Walks\n\nTested with Python 3.11.\n\n## Training\n\n```sh\n{commands}```\n"
+    commit(source, {"walk.py": WALK, "README.md": readme})
+    return Work(
+        ["artifact", source, "-o", folder / "artifact"],
+        lambda _: reproof.make_artifact(source, folder / "artifact"),
+        # A smoke test and a scored run of each.
+        bare(source, [["walk.py", seed] for seed in range(tasks)] * 2),
+    )
+
+
+ONLY_LOCAL = {"artifact"}
 WORKS: dict[str, tuple[Callable[[Path, int, Any], Work], str, int, int]] = {
     "run": (search, "evaluations", 2_000, 200_000),
     "compare": (compare, "trials", 2, 200),
@@ -159,5 +229,8 @@ WORKS: dict[str, tuple[Callable[[Path, int, Any], Work], str, int, int]] = {
     "investigate": (investigate, "MB", 1, 100),
     "reproduce": (reproduce, "runs", 1, 50),
     "audit-runs": (audit_runs, "rows", 100, 100_000),
+    "review": (review, "tests", 10, 1_000),
+    "audit-repo": (audit_repo, "lines", 1_000, 200_000),
+    "artifact": (artifact, "tasks", 1, 30),
 }
 """How to make each, the unit of its size, a small size, and ten times the usual one."""

@@ -70,6 +70,16 @@ PAGES = {
         swaps={"http://127.0.0.1:8080": "$MODEL_SERVER", " BUNDLE ": ' "$BUNDLE" '},
         elsewhere={"reproof assistant policy": "tests/api/test_assistant.py"},
     ),
+    "docs/audit-repos.md": Page(
+        "cd examples/artifact; git init -q; git add .; git commit -qm All",
+        swaps={
+            "https://github.com/tkipf/gcn --revision 39a4089fe72ad9f055ed6fdb9746abdcfebc4d81": ". --revision HEAD",
+            '"git": "https://github.com/tkipf/gcn"': '"files": {"train.py": "import torch"}',
+            '"git": "https://github.com/tkipf/pygcn"': '"files": {"main.py": "import jax"}',
+        },
+        elsewhere=dict.fromkeys(["reproof audit collect", "reproof audit evaluate"], "tests/cli/test_repo_audits.py"),
+        server=True,
+    ),
     "docs/audit-runs.md": Page(TABLES, swaps={"postgresql://me@db/lab": "sqlite:///lab.db"}, server=True),
     "docs/bundles.md": Page(FEVER + BUNDLE, swaps={"BUNDLE": '"$BUNDLE"'}),
     "docs/client.md": Page(
@@ -112,6 +122,7 @@ PAGES = {
         "from reproof.core.home import home"
     ),
     "docs/operations.md": Page(elsewhere={"OTEL_EXPORTER_OTLP_ENDPOINT": "tests/api/test_client.py"}),
+    "docs/pages.md": Page(swaps={"serve   ": "serve & until curl -s http://127.0.0.1:8000/readyz; do sleep 1; done"}),
     "docs/reproduce.md": Page(
         "cp -r docs/plan-example plans; cp plans/{plan.yaml,darts.py} .; rm plans/elsewhere.yaml",
         swaps={"headline_accuracy": "estimate"},

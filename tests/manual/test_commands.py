@@ -24,6 +24,7 @@ PRELUDE = """
 set -euo pipefail
 trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT
 reproof() { if [[ $1 == serve ]]; then exec reproof "$@"; fi; command reproof "$@" || [[ $? == [1$WORST] ]]; }
+curl() { command curl --fail-with-body "$@"; }
 pytest() { command pytest "$@" || test $? -eq 1; }
 """
 
@@ -130,6 +131,7 @@ def test_the_commands_of_a_page_run(name, tmp_path, test_home, ray_address, requ
         "REPROOF_TOKEN": ADMIN_TOKEN,
         "SERVER": request.getfixturevalue("server").url if page.server else "",
         "DOCKER_HOST": f"unix://{tmp_path}/no-engine",
+        "GITHUB_SERVER_URL": "http://127.0.0.1:9",
         "KUBECONFIG": tmp_path / "no-cluster",
         "MLFLOW_ALLOW_FILE_STORE": "true",
         "MLFLOW_DISABLE_TELEMETRY": "true",
