@@ -10,6 +10,9 @@ from pathlib import Path
 
 from reproof.core.digests import digest_file, digest_json
 
+# These are half of an interpreter's files, and move no result.
+_INERT = ("share/terminfo", "share/man", "share/doc")
+
 
 def survey(folder: Path) -> dict[str, str]:
     """What `compare` needs. Files that appear later are not in it, since packages keep caches of their own there."""
@@ -30,8 +33,8 @@ def compare(folder: Path, surveyed: dict[str, str]) -> dict[str, str] | None:
 
 def _names(folder: Path) -> Iterator[str]:
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name != "__pycache__"]
         inner = os.path.relpath(parent, folder)
+        folders[:] = [name for name in folders if name != "__pycache__" and f"{inner}/{name}" not in _INERT]
         yield from (f"{inner}/{name}" for name in files)
 
 

@@ -15,7 +15,7 @@ from reproof.core.scratch import remove, whole_file
 
 T = TypeVar("T")
 # Looking at every file of an installation takes as long as a short job, so a process relies on a look for so long.
-LOOK_SECONDS = 2.0
+LOOK_SECONDS = 5.0
 _IMPORTABLE = re.compile(r"\w+|.*\.(py|pyc|pth|so|dist-info)")
 _looked: dict[Path, float] = {}
 
