@@ -194,11 +194,11 @@ class CleanShell:
         return images.build(images.resolve(self._spec, self._copy))
 
     def run(self, script: str, *arguments: str, seconds: float, installs: bool = False) -> tuple[int | None, str]:
-        variables = {"LANG": "C.UTF-8"}
+        variables = {"LANG": "C.UTF-8", "MAMBA_ROOT_PREFIX": str(self._copy.with_name("mamba"))}
         if installs:
             variables |= {name: os.environ[name] for name in CERTIFICATES if name in os.environ}
             variables |= {
-                name: bundle for name in ("PIP_CERT", "CONDA_SSL_VERIFY") if (bundle := variables.get("SSL_CERT_FILE"))
+                name: bundle for name in ("PIP_CERT", "MAMBA_SSL_VERIFY") if (bundle := variables.get("SSL_CERT_FILE"))
             }
             # The script is the artifact's, so it is not given the mirror's password.
             variables |= {"PIP_INDEX_URL": without_credentials(address)} if (address := mirror()) else {}
