@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from reproof.api.doctor import HOLDERS, Finding
 from reproof.core.documents import without_passwords
 from reproof.core.errors import ReproofError, StageError
-from reproof.core.home import home
+from reproof.core.home import home, made_home
 from reproof.core.scratch import scratch_folder
 from reproof.core.text import counted
 
@@ -69,7 +69,7 @@ def settings() -> str:
         raise Fails(f"there is no holder {holder!r}", f"set REPROOF_HOLDER to one of {', '.join(HOLDERS)}")
     fix = "set REPROOF_HOME to a folder that this user can write to, on a disk with room"
     try:
-        home().mkdir(parents=True, exist_ok=True)
+        made_home().mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=home()).close()
     except OSError as error:
         raise Fails(f"{home()} cannot be written to: {error.strerror}", fix) from None
@@ -84,7 +84,7 @@ def packages() -> str:
     from reproof.core.specs import EnvironmentSpec
 
     spec = EnvironmentSpec(python=_PYTHON, packages=("six",))
-    home().mkdir(parents=True, exist_ok=True)
+    made_home().mkdir(parents=True, exist_ok=True)
     with scratch_folder(home()) as folder:  # So that none of the user's locks is renewed.
         images = Images(folder, Tenant().blobs, downloads=home() / "images" / "downloads")
         lock = images.resolve(spec, folder, refresh=True)
@@ -203,7 +203,7 @@ def redis() -> str:
 
     with ExitStack() as stack:
         given = read_settings().redis_url
-        url = given.get_secret_value() if given else stack.enter_context(embedded_redis(home()))
+        url = given.get_secret_value() if given else stack.enter_context(embedded_redis(made_home()))
         stack.enter_context(Ledger(url, patience=_PATIENCE_SECONDS)).check()
     return f"{'the one at REPROOF_REDIS_URL' if given else 'a private one'} answers, and syncs every write"
 

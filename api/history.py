@@ -11,7 +11,7 @@ from reproof.cluster.ledger import Ledger, PrivateQueue
 from reproof.cluster.redis_server import embedded_redis
 from reproof.cluster.sessions import PROJECT
 from reproof.cluster.stores import local_store
-from reproof.core.home import home
+from reproof.core.home import home, made_home
 
 INTERRUPTED = "its command was interrupted; run that again to resume it"
 
@@ -19,7 +19,7 @@ INTERRUPTED = "its command was interrupted; run that again to resume it"
 class LocalHistory:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._ledger = stack.enter_context(Ledger(stack.enter_context(embedded_redis(home()))))
+            self._ledger = stack.enter_context(Ledger(stack.enter_context(embedded_redis(made_home()))))
             self._ledger.create_project(PROJECT, exist_ok=True)
             self._queue = stack.enter_context(PrivateQueue(self._ledger, home() / "queues"))
             self._stack = stack.pop_all()

@@ -22,7 +22,7 @@ from reproof.cluster.git import Git, GitError
 from reproof.cluster.reproductions.reports import Reproduction, report_folders
 from reproof.core.documents import read_document
 from reproof.core.errors import InputError
-from reproof.core.home import home
+from reproof.core.home import made_home
 from reproof.core.progress import Progress
 from reproof.core.text import counted
 from reproof.papers.records import RunRecord
@@ -35,7 +35,7 @@ _LARGEST_DOCUMENT = 16 << 20
 def folder_for(origin: str, output: str | os.PathLike[str] | None) -> Path:
     name = re.sub(r"[^\w-]+", "-", Path(origin).stem).strip("-")[:80] or "runs"
     if output is None:
-        (root := home() / "audits").mkdir(parents=True, exist_ok=True)
+        (root := made_home() / "audits").mkdir(parents=True, exist_ok=True)
         output = tempfile.mkdtemp(prefix="", dir=root)
     [folder] = report_folders([name], output)
     assert folder

@@ -21,7 +21,7 @@ from reproof.cluster.redis_server import embedded_redis
 from reproof.cluster.settings import Settings, read_settings
 from reproof.cluster.stores import open_store
 from reproof.core.errors import StageError
-from reproof.core.home import home
+from reproof.core.home import made_home
 from reproof.core.keys import assistant_key
 
 # Long enough for a restart of Redis. After that, a client is better served by a 503 than by silence.
@@ -97,7 +97,11 @@ def _set_on_signals(stop: threading.Event) -> None:
 
 
 def _redis_url(settings: Settings, stack: ExitStack) -> str:
-    return settings.redis_url.get_secret_value() if settings.redis_url else stack.enter_context(embedded_redis(home()))
+    return (
+        settings.redis_url.get_secret_value()
+        if settings.redis_url
+        else stack.enter_context(embedded_redis(made_home()))
+    )
 
 
 def _whose_token(settings: Settings) -> str:

@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from reproof.cluster.ledger import Ledger, Unauthenticated
 from reproof.cluster.settings import Settings
-from reproof.core.home import home
+from reproof.core.home import made_home
 from reproof.core.scratch import whole_file
 
 DEFAULT_PROJECT = "default"
@@ -23,7 +23,7 @@ def open_for_use(ledger: Ledger, settings: Settings) -> Path | None:
     if settings.admin_token:
         ledger.bootstrap(settings.admin_token.get_secret_value().strip())
         return None
-    file = home() / "admin-token"
+    file = made_home() / "admin-token"
     file.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(file.with_suffix(".lock")):
         if all(token.revoked_at for token in ledger.tokens(None)):

@@ -26,7 +26,7 @@ from reproof.core.digests import digest_bytes
 from reproof.core.disks import check_disks
 from reproof.core.documents import validate
 from reproof.core.errors import InputError, StageError
-from reproof.core.home import home
+from reproof.core.home import home, made_home
 from reproof.core.keys import assistant_key
 from reproof.core.locks import Lock
 from reproof.core.progress import Progress
@@ -100,7 +100,7 @@ class Session:
 
     @cached_property
     def _books(self) -> tuple[Ledger, PrivateQueue]:
-        url = self._stack.enter_context(embedded_redis(home()))
+        url = self._stack.enter_context(embedded_redis(made_home()))
         ledger = self._stack.enter_context(Ledger(url, lease_seconds=_LEASE_SECONDS))
         ledger.create_project(PROJECT, exist_ok=True)
         return ledger, self._stack.enter_context(PrivateQueue(ledger, home() / "queues"))
@@ -113,7 +113,7 @@ class Session:
         """Fetch all that a run of the contract needs, so that it then needs no network. Raises StageError."""
         locks = prepare(self._tenant, resolver(self.load(contract), refresh=refresh), lambda: None, build=True)
         try:
-            redis_program(home())
+            redis_program(made_home())
         except LedgerError as error:
             raise StageError("build", str(error)) from None
         return locks

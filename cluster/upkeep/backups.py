@@ -17,7 +17,7 @@ from reproof.cluster.stores import Store, object_name
 from reproof.cluster.upkeep.books import open_books
 from reproof.core.documents import validate
 from reproof.core.errors import InputError, StageError
-from reproof.core.home import CANDIDATES, RESULT_FOLDERS, home
+from reproof.core.home import CANDIDATES, RESULT_FOLDERS, home, made_home
 from reproof.core.models import Model
 from reproof.core.scratch import scratch_folder, whole_file
 from reproof.core.text import counted
@@ -86,7 +86,7 @@ def restore(file: Path) -> Backup:
         for name, path in own.items():
             if path.exists() and path.read_bytes() != archive.read(name):
                 raise StageError("restore", f"{path} would be overwritten; use a new REPROOF_HOME")
-        home().mkdir(parents=True, exist_ok=True)
+        made_home().mkdir(parents=True, exist_ok=True)
         with scratch_folder(home()) as scratch:
             for name, (part, digest) in stored.items():
                 store.put(part, digest, copy := Path(archive.extract(name, scratch)))

@@ -8,7 +8,7 @@ from reproof.cluster.redis_server import embedded_redis
 from reproof.cluster.settings import read_settings
 from reproof.cluster.stores import Store, open_store
 from reproof.core.errors import StageError
-from reproof.core.home import home
+from reproof.core.home import made_home
 
 
 @contextmanager
@@ -18,7 +18,7 @@ def open_books(*, alone_for: str | None = None) -> Iterator[tuple[Ledger, Store]
     store = open_store(settings.store_url)
     with ExitStack() as stack:
         given = settings.redis_url
-        url = given.get_secret_value() if given else stack.enter_context(embedded_redis(home()))
+        url = given.get_secret_value() if given else stack.enter_context(embedded_redis(made_home()))
         ledger = stack.enter_context(Ledger(url, patience=10))
         if given:
             ledger.check()

@@ -14,7 +14,7 @@ from reproof.cluster.upkeep import caches
 from reproof.cluster.upkeep.books import open_books
 from reproof.cluster.upkeep.evidence import expired
 from reproof.core.errors import StageError
-from reproof.core.home import RESULT_FOLDERS, USERS, home
+from reproof.core.home import RESULT_FOLDERS, USERS, home, made_home
 from reproof.core.models import Model
 from reproof.core.scratch import remove
 
@@ -60,7 +60,7 @@ def prune(days: float, *, evidence: bool = False, dry_run: bool = False) -> Prun
 
 @contextmanager
 def _alone() -> Iterator[None]:
-    home().mkdir(parents=True, exist_ok=True)
+    made_home().mkdir(parents=True, exist_ok=True)
     try:
         lock = locked(home() / USERS, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

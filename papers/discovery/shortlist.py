@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from reproof.core.errors import InputError
-from reproof.core.home import CANDIDATES, home
+from reproof.core.home import CANDIDATES, made_home
 from reproof.papers.discovery.openalex import FIRST
 from reproof.papers.discovery.works import Candidate, State
 
@@ -79,7 +79,7 @@ class Shortlist:
 
 @contextmanager
 def open_shortlist() -> Iterator[Shortlist]:
-    path = home() / CANDIDATES
+    path = made_home() / CANDIDATES
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as db:

@@ -21,6 +21,20 @@ def home() -> Path:
     return Path(os.environ.get("REPROOF_HOME") or platformdirs.user_data_dir("reproof")).expanduser().absolute()
 
 
+def made_home() -> Path:
+    """The data folder, which is made if that can be done. Whoever then writes to it reports if it could not."""
+    return _made(home())
+
+
+def _made(folder: Path) -> Path:
+    """It will hold source, data and results, so a new or empty one is closed to other users."""
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        if not os.listdir(folder):
+            folder.chmod(folder.stat().st_mode & 0o700)
+    return folder
+
+
 def used_home() -> Path:
     """The data folder, which cannot be pruned from now until this process ends."""
     return _held(home())
@@ -29,8 +43,7 @@ def used_home() -> Path:
 @cache
 def _held(folder: Path) -> Path:
     with suppress(OSError):  # What cannot be written to cannot be pruned either.
-        folder.mkdir(parents=True, exist_ok=True)
-        fcntl.flock(os.open(folder / USERS, os.O_RDONLY | os.O_CREAT, 0o600), fcntl.LOCK_SH)
+        fcntl.flock(os.open(_made(folder) / USERS, os.O_RDONLY | os.O_CREAT, 0o600), fcntl.LOCK_SH)
     return folder
 
 
