@@ -4,7 +4,7 @@ import glob
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
@@ -12,9 +12,10 @@ from typing import Literal
 
 from reproof.actors.images import projects, trees
 from reproof.actors.images.bounds import Bounds
-from reproof.actors.images.credentials import Credentials
+from reproof.actors.images.credentials import Credentials, refuse_tokens_in_queries
 from reproof.actors.images.inputs import Inputs, Local
-from reproof.actors.images.reader import read_lock
+from reproof.actors.images.reader import read_lock, refuse_tokens
+from reproof.actors.images.requirements_file import read_text
 from reproof.cluster.campaign_requests import JobRequest
 from reproof.cluster.git import Git, GitError
 from reproof.core.blobs import Blobs
@@ -23,7 +24,7 @@ from reproof.core.errors import InputError, StageError
 from reproof.core.home import home
 from reproof.core.protocols import SIDES
 from reproof.core.secrecy import is_secret
-from reproof.core.specs import EnvironmentSpec
+from reproof.core.specs import EnvironmentSpec, without_credentials
 from reproof.core.switches import is_on
 from reproof.search.contracts.loading import LoadedContract, load_all, load_contract
 from reproof.search.contracts.modules import absolute
@@ -147,7 +148,15 @@ class Choice:
                 self.folders.add(path)
                 self.sent.update(file for file in inputs.archives(path) if file.is_file())
         lock = [absolute(self.folder / spec.lock)] if spec.lock else []
-        for file in (self._path, *lock, *(path for path, _ in inputs.included)):
+        locks = [*lock, *(path for path, _ in inputs.included)]
+        # The server would refuse them too, but only once it had them.
+        try:
+            for text in (*spec.indexes, *spec.packages, *map(read_text, locks)):
+                refuse_tokens_in_queries(without_credentials(text))
+            refuse_tokens(replace(inputs, indexes=[*inputs.indexes, *map(without_credentials, spec.indexes)]))
+        except StageError as error:
+            self.problems.append((field, error.cause))
+        for file in (self._path, *locks):
             if trees.without_logins(self.logins, content := file.read_bytes()) != content:
                 self.left[file] = "password"
 

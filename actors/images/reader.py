@@ -50,11 +50,16 @@ def read_inputs(spec: EnvironmentSpec, folder: Path, credentials: Credentials, b
     for text in (*spec.conda, inputs.conda_lock or ""):
         if without_credentials(text) != text or re.search(r"://[^/\s]+/t/", text):
             raise failure("conda channels that need credentials are not supported; remove them from the URL")
+    refuse_tokens(inputs)
+    return inputs
+
+
+def refuse_tokens(inputs: Inputs) -> None:
+    """Those in the URLs of indexes, and of a TOML lock's files. Other lines were checked as they were read."""
     refuse_tokens_in_queries(inputs.toml_lock or "")
     in_lock = _INDEX_IN_TOML.findall(inputs.toml_lock or "")
     for index in {inputs.default_index or "", *inputs.indexes, *inputs.find_links, *in_lock}:
         refuse_token_in_path(index)
-    return inputs
 
 
 def read_lock(path: Path, inputs: Inputs) -> None:

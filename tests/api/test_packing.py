@@ -140,6 +140,15 @@ def test_a_lock_brings_what_it_names_but_its_passwords_only_on_request(repositor
     assert left == {}
 
 
+@pytest.mark.parametrize("tail", ["k3Rz9QpL2mXv7TbA/simple", "simple?token=k3Rz9QpL2mXv7TbA"])
+@pytest.mark.parametrize("side", ['lock = "lock.txt"', 'indexes = ["URL"]'])
+def test_a_token_in_a_path_or_query_is_refused_before_it_is_sent(repository, side, tail):
+    url = f"https://index.invalid/{tail}"
+    files = {"c.toml": contract(side=side.replace("URL", url)), "target.py": TARGET, "lock.txt": f"-i {url}"}
+    with pytest.raises(InputError, match="token in its"):
+        package(repository(files) / "c.toml")
+
+
 def test_a_project_goes_without_its_secrets_and_with_its_version_from_git(repository, send):
     root = repository(
         {
