@@ -5,6 +5,7 @@ import zipfile
 from contextlib import suppress
 
 from fastapi import APIRouter, Response
+from starlette.datastructures import FormData
 
 from reproof.api.pages.forms import Field, Form
 from reproof.api.pages.visits import IN_PROJECT, Admin, Submitter, Viewer, Visit
@@ -55,7 +56,7 @@ async def ask_assistant(visit: Submitter) -> Response:
 
 
 def _material(visit: Visit) -> dict[str, object]:
-    sent, caller = visit.sent or {}, visit.caller
+    sent, caller = visit.sent or FormData(), visit.caller
     with suppress(ValueError, KeyError, RecursionError, zipfile.BadZipFile):
         # A table's audit is not stored, so its page sends it back.
         if audit := sent.get("audit"):
