@@ -316,6 +316,18 @@ def test_the_assistant_stands_apart_from_what_was_measured(browser, visitors, se
             you.sees(text)
         assert you.page.locator(".proposal .badge").all_text_contents() == ["supported", "rejected"]
         you.inspect("witness-with-note", everywhere=True)
+        you.unfold("Trace")
+        you.page.locator(".trace a").nth(1).click()
+        you.sees("the change goes away in 1")
+
+        you.follow("New job", "Reproduce a paper")
+        you.page.get_by_text("Bayer and Diaconis").click()
+        you.start()
+        you.awaits("Review the plan")
+        model.play(call("add_remark", field="claims[0]", severity="note", remark="It is exact."), "Run it.")
+        you.page.get_by_label("Send code").check()
+        you.press("Review the plan")
+        you.sees("Remark: claims[0]")
         assert you.complaints == tab.complaints == [] and "Traceback" not in api.log
 
 
