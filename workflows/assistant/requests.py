@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictBool, WithJsonSchema, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from reproof.audit.repos.results import RepoFinding
 from reproof.audit.runs.results import RunAudit
@@ -19,8 +19,6 @@ MAX_FILES, MAX_FINDINGS, MAX_TEXT = 5000, 200, 8 << 20
 NOT_CHOSEN = (
     "the project has not chosen to send source to a model; its admin can, with `reproof assistant policy --send-source`"
 )
-# Its own schema would bring names that others in /openapi.json have.
-_OBJECT = WithJsonSchema({"type": ["object", "null"]})
 _Words = Annotated[str, Field(max_length=10_000)]
 # The fields that a task needs, and those that it may have too.
 _MATERIAL: dict[Task, tuple[set[str], set[str]]] = {
@@ -61,7 +59,7 @@ class NoteRequest(Model):
     bundle: Digest | None = None
     witness: Annotated[int, Field(ge=1), WHOLE] | None = None
     """By default the investigation's, or else the first."""
-    investigation: Annotated[Investigation | None, _OBJECT] = None
+    investigation: Investigation | None = None
     """The result of an `investigate` job on that witness. Without it, one is run first."""
     audit: RunAudit | None = None
     plan: Annotated[str, Field(max_length=200_000)] | None = None

@@ -7,7 +7,7 @@ from itertools import takewhile, zip_longest
 from reproof.core.errors import StageError
 from reproof.core.text import counted
 from reproof.workflows.investigation.inquiries import Inquiry
-from reproof.workflows.investigation.results import Checkpoint, Checkpoints, Value
+from reproof.workflows.investigation.results import Checkpoint, Checkpoints, StepValue
 from reproof.workflows.investigation.tracer import WINDOW
 from reproof.workflows.investigation.traces import Step, Trace, trace
 
@@ -115,14 +115,14 @@ def _row(old: Trace, new: Trace, before: Step | None, after: Step | None) -> Che
     )
 
 
-def _value(step: Step | None, start: int) -> Value | None:
+def _value(step: Step | None, start: int) -> StepValue | None:
     if step is None:
         return None
     if not (step.facts and step.shown):
-        return Value(text="(cannot be read)", dtype="", shape=())
+        return StepValue(text="(cannot be read)", dtype="", shape=())
     text = step.shown[0][start:]
     text = "... " * bool(start) + text[:_SHOWN] + " ..." * (len(text) > _SHOWN)
-    return Value(text=text, dtype=step.shown[1][:_SHOWN], shape=step.facts[2])
+    return StepValue(text=text, dtype=step.shown[1][:_SHOWN], shape=step.facts[2])
 
 
 def _summary(first: Checkpoint) -> str:

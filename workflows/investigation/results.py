@@ -65,7 +65,7 @@ class Blame(Stage):
     """For the culprits and their releases."""
 
 
-class Value(Model):
+class StepValue(Model):
     text: str
     """Cut short if it is long. Whole numbers have no decimal point."""
     dtype: str
@@ -83,8 +83,8 @@ class Checkpoint(Model):
     """That of its comment, or else of the variable that it is assigned to."""
     visit: int
     """How often the expression has been evaluated, this time included."""
-    old: Value | None
-    new: Value | None
+    old: StepValue | None
+    new: StepValue | None
     differs: tuple[Literal["value", "dtype", "shape", "reached"], ...]
     site: str
     """Tells the expression from others on its line."""

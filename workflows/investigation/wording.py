@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from reproof.core.text import counted
 from reproof.search.reports import Case
 from reproof.search.wording import Line, case_lines, layout, short
-from reproof.workflows.investigation.results import Change, Checkpoint, Intervention, Investigation, Probe, Stage, Value
+from reproof.workflows.investigation.results import (
+    Change,
+    Checkpoint,
+    Intervention,
+    Investigation,
+    Probe,
+    Stage,
+    StepValue,
+)
 
 
 def versions(change: Change) -> str:
@@ -18,7 +26,7 @@ def mixture(probe: Probe) -> str:
     return ", ".join(names) if len(names) <= 6 else f"{', '.join(names[:3])}, ..., {names[-1]} ({len(names)} changes)"
 
 
-def value(shown: Value | None) -> str:
+def value(shown: StepValue | None) -> str:
     if shown is None:
         return "not reached"
     kind = shown.dtype + (f" {list(shown.shape)}" if shown.shape else "")
