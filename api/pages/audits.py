@@ -1,6 +1,7 @@
 """The audit of a table of runs. As over REST, nothing of it is kept."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 from fastapi import APIRouter, Response
 from starlette.datastructures import UploadFile
@@ -10,12 +11,12 @@ from reproof.api.pages.forms import Field, Form
 from reproof.api.pages.job_forms import AUDIT_RUNS
 from reproof.api.pages.panels import panel
 from reproof.api.pages.rendering import attachment
-from reproof.api.pages.results import Shown
+from reproof.api.pages.results import outlined
 from reproof.api.pages.visits import IN_PROJECT, Submitter, Visit
 from reproof.api.routes.audits import FILES, audited
 from reproof.audit.runs.options import Options
+from reproof.audit.runs.outline import outline
 from reproof.cluster.faults import Fault, Invalid
-from reproof.core.pages import parts
 from reproof.workflows.assistant.requests import digest_of_audit
 
 router = APIRouter(prefix=f"{IN_PROJECT}/audits")
@@ -61,7 +62,6 @@ def _audit(visit: Visit, form: Form) -> Response:
         result = audited(files, form.validated(Options, form.document(_OPTIONS)))
     if (format := form.values["format"]) in ("html", "json"):
         return attachment(f"audit.{format}", result.to_html() if format == "html" else result.to_json())
-    heading, report = parts(result.to_html())
     asking = panel(visit, "audit", digest_of_audit(result), audit=result.to_json())
-    shown = Shown("audit", {"result": result, "report": report}, assistant=asking)
-    return visit.page("result", title=heading, section="Audit", result=shown)
+    shown = replace(outlined(result.verdict, result.summary, outline(result), {}), assistant=asking)
+    return visit.page("result", title=f"Audit of {result.table}", section="Audit", result=shown)

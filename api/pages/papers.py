@@ -10,8 +10,10 @@ from reproof.api.pages.results import Shown
 from reproof.api.pages.visits import IN_PROJECT, Viewer, Visit
 from reproof.api.routes import results
 from reproof.api.routes.parameters import Cursor, DigestInPath
+from reproof.cluster.reproductions.judging import VERDICTS
 from reproof.core.pages import parts
 from reproof.papers import reports
+from reproof.papers.outline import count_line
 from reproof.papers.reviews import Opinion, figures_of
 
 router = APIRouter(prefix=f"{IN_PROJECT}/papers")
@@ -42,6 +44,9 @@ def reproduced(visit: Visit, digest: str) -> Shown:
     heading, report = parts(reports.as_html(found.result, found.review, lambda file: f"{address}/evidence/{file}"))
     form = Form(fields, visit.sent if visit.request.url.path == address else None, id="review")
     values = {"found": found, "heading": heading, "report": report, "address": address, "form": form}
+    report_now = reports.report_of(found.result, found.review)
+    counts = " ".join(f"{count_line(*each)}." for each in report_now.counts.items())
+    values |= {"verdict": VERDICTS[report_now.exit_status], "summary": counts or "The plan has no claim."}
     return Shown("paper", values, assistant=panel(visit, "review", found.result.plan.digest, paper=digest))
 
 
@@ -66,7 +71,9 @@ async def show_paper(visit: Viewer, digest: DigestInPath) -> Response:
                 opinion = form.validated(Opinion, given | {"subject": subject, "digest": about, "figures": figures})
                 results.reviewed(visit.caller, digest, opinion)
                 return visit.go(f"/papers/{digest}")
-        return visit.page("result", form.status, title=shown.values["found"].entry.paper, section="Paper", result=shown)
+        return visit.page(
+            "result", form.status, title=shown.values["found"].entry.paper, section="Papers", result=shown
+        )
 
     return await visit.caller.service.slowly(visit.caller.project, page)
 

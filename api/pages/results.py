@@ -15,7 +15,6 @@ from reproof.api.callers import Caller
 from reproof.api.models import Campaign, Job
 from reproof.api.pages.panels import Panel, panel
 from reproof.api.pages.visits import Visit
-from reproof.api.pages.words import sentence
 from reproof.api.routes.campaigns import list_campaigns
 from reproof.audit.repos import outputs as audits
 from reproof.audit.repos.results import RepoAudit
@@ -24,7 +23,7 @@ from reproof.cluster.investigations.handlers import INVESTIGATION, VERIFICATION
 from reproof.cluster.ledger import NotFound
 from reproof.cluster.reviews import folders as reviews
 from reproof.cluster.uploads import Uploads
-from reproof.core.outlines import Block, Heading, Item, as_page, grid, section
+from reproof.core.outlines import Block, Facts, Heading, Item, Paragraph, as_page, grid, section
 from reproof.core.pages import parts
 from reproof.search import wording
 from reproof.search.reports import Case, ReplayResult, SearchResult
@@ -59,6 +58,10 @@ def _stored(visit: Visit, job: Job, name: str) -> bytes:
     return _member(visit.caller.service.uploads, visit.caller.project, job.evidence, name)
 
 
+def _downloads(visit: Visit, job: Job, names: Iterable[str]) -> dict[str, str]:
+    return {name: f"{visit.base}/evidence/{job.evidence}/{quote(name)}" for name in names}
+
+
 def _margins(case: Case) -> dict[str, float] | None:
     """Where each side lies from -1 to 1, with the threshold at 0. Only if the threshold is what parts them."""
     old, new, apart = case.old_margin, case.new_margin, case.difference and case.difference.absolute
@@ -84,11 +87,13 @@ def _investigated(
 
 
 @_kept
-def _compared(uploads: Uploads, project: str, evidence: str) -> Markup:
+def _compared(uploads: Uploads, project: str, evidence: str) -> tuple[str, Markup]:
     from reproof.search.comparisons.page import page
     from reproof.search.comparisons.results import ComparisonResult
+    from reproof.search.comparisons.wording import conclusion
 
-    return parts(page(ComparisonResult.model_validate_json(_member(uploads, project, evidence, COMPARISON))))[1]
+    result = ComparisonResult.model_validate_json(_member(uploads, project, evidence, COMPARISON))
+    return conclusion(result), parts(page(result, concluded=False))[1]
 
 
 def _examining(caller: Caller, campaign: Campaign, digest: str | None) -> list[Job]:
@@ -148,9 +153,9 @@ def _verification(visit: Visit, job: Job) -> Shown:
 
 
 def _comparison(visit: Visit, job: Job) -> Shown:
-    report = _compared(visit.caller.service.uploads, visit.caller.project, job.evidence or "")
-    files = ("report.html", "trials.csv", "summary.csv", "pairs.csv", COMPARISON)
-    return Shown("report", {"report": report, "files": files})
+    summary, report = _compared(visit.caller.service.uploads, visit.caller.project, job.evidence or "")
+    files = _downloads(visit, job, ("report.html", "trials.csv", "summary.csv", "pairs.csv", COMPARISON))
+    return Shown("outline", {"verdict": job.verdict, "summary": summary, "report": report, "files": files})
 
 
 def _paper(visit: Visit, job: Job) -> Shown:
@@ -159,9 +164,15 @@ def _paper(visit: Visit, job: Job) -> Shown:
     return reproduced(visit, (job.result or {})["digest"])
 
 
-def _outlined(job: Job, summary: str, blocks: Iterable[Block], files: Mapping[str, str]) -> Shown:
-    report = parts(as_page("", [Heading(1, ""), *blocks]))[1]
-    return Shown("outline", {"verdict": job.verdict, "summary": summary, "report": report, "files": files})
+def outlined(verdict: str | None, summary: str, blocks: Iterable[Block], files: Mapping[str, str]) -> Shown:
+    """The summary leads the page, so the report need not say it again."""
+    rest = (
+        Facts([fact for fact in block.facts if fact[1].text != summary]) if isinstance(block, Facts) else block
+        for block in blocks
+        if not (isinstance(block, Paragraph) and block.text == summary)
+    )
+    report = parts(as_page("", [Heading(1, ""), *rest]))[1]
+    return Shown("outline", {"verdict": verdict, "summary": summary, "report": report, "files": files})
 
 
 def _review(visit: Visit, job: Job) -> Shown:
@@ -169,17 +180,16 @@ def _review(visit: Visit, job: Job) -> Shown:
         review, drafts = reviews.read(file)
     bundles = {each.bundle: each.subject for each in review.findings if each.bundle}
     links = [[Item(links=[(subject, f"{visit.base}/bundles/{digest}")])] for digest, subject in bundles.items()]
-    blocks = [*list(review_outline(review))[1:], *section("Witnesses to open", grid(["Search"], links))]
-    names = (*OUTPUTS, *(f"drafts/{name}" for name in drafts))
-    files = {name: f"{visit.base}/evidence/{job.evidence}/{quote(name)}" for name in names}
-    return _outlined(job, review.summary, blocks, files)
+    blocks = [*review_outline(review), *section("Witnesses to open", grid(["Search"], links))]
+    files = _downloads(visit, job, (*OUTPUTS, *(f"drafts/{name}" for name in drafts)))
+    return outlined(job.verdict, review.summary, blocks, files)
 
 
 def _repository_audit(visit: Visit, job: Job) -> Shown:
     audit = RepoAudit.model_validate(job.result)
     address = f"{visit.base}/campaigns/{visit.request.path_params['id']}/jobs/{job.index}"
     files = {f"audit.{format}": f"{address}/audit.{format}" for format in ("html", "sarif", "json")}
-    return _outlined(job, sentence(audits.summary(audit)), audits.outline(audit), files)
+    return outlined(job.verdict, audits.summary(audit), audits.outline(audit), files)
 
 
 VIEWS: dict[str, Callable[[Visit, Job], Shown]] = {

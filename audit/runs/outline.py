@@ -37,6 +37,10 @@ def _folded(count: int, noun: str) -> str:
 
 def page(result: RunAudit) -> str:
     title = f"Audit of {result.table}"
+    return as_page(title, [Heading(1, title), *outline(result)])
+
+
+def outline(result: RunAudit) -> list[Block]:
     lost = "".join(f" \u2212 {each.points}" for each in result.findings if each.points)
     questions = ((each.text, each.option) for each in result.questions)
     checks = ((each.rule, _badge(each.status), "essential" * each.essential, each.cause) for each in result.checks)
@@ -45,8 +49,7 @@ def page(result: RunAudit) -> str:
         (_number(each.priority), each.configuration, ranges(each.seeds), f"{each.rule}: {each.reason}")
         for each in result.reruns
     )
-    blocks: list[Block] = [
-        Heading(1, title),
+    return [
         facts(
             ("Verdict", _badge(result.verdict)),
             ("Score", f"{result.score} of 100" + f" (100{lost})" * bool(lost)),
@@ -72,7 +75,6 @@ def page(result: RunAudit) -> str:
         *map(Paragraph, (*result.notes, "Correct a role with --column ROLE=NAME.")),
         *grid(("Column", "Role", "Why"), columns, _folded(len(result.columns), "column")),
     ]
-    return as_page(title, blocks)
 
 
 def _findings(result: RunAudit) -> Iterator[Block]:

@@ -15,7 +15,7 @@ from reproof.papers.records import RunRecord
 from reproof.papers.results import ClaimResult, PaperResult, Status
 from reproof.search.reports import Report
 
-_VERDICTS = {0: "all_reproduced", 1: "differences", 3: "unsettled"}
+VERDICTS = {0: "all_reproduced", 1: "differences", 3: "unsettled"}
 
 
 class Summary(Report):
@@ -41,7 +41,7 @@ def synthesis(task: Task) -> Outcome:
     beside = {digest: (paper.digest, f"{BESIDE}/{name}") for name, digest in paper.dossier.beside.items()}
     bundle = keep_result(result, Evidence(shelf, beside | index))
     Catalogue(shelf.store, shelf.project).add(result, bundle, task.tenure.lease.campaign, task.tenure.submitter())
-    verdict = _VERDICTS[result.exit_status]
+    verdict = VERDICTS[result.exit_status]
     return Outcome(verdict, Summary(paper=result.paper, digest=result.digest, counts=result.counts), bundle)
 
 

@@ -63,7 +63,8 @@ def _rates(standings: Sequence[Standing], pens: Mapping[str, _Pen], figure: Figu
     axes.grid(axis="x")
 
 
-def page(result: ComparisonResult) -> str:
+def page(result: ComparisonResult, *, concluded: bool = True) -> str:
+    """Without `concluded`, it is for a page that leads with the conclusion already."""
     pens = dict(zip(result.strategies, map(_Pen, cycle(COLOURS), cycle(_DASHES)), strict=False))
     cells: dict[str, dict[str, Cell]] = {name: {} for name in result.contracts}
     pairs: dict[str, list[Pair]] = defaultdict(list)
@@ -86,6 +87,7 @@ def page(result: ComparisonResult) -> str:
     return render(
         Path(__file__).with_name("comparison.html.tmpl"),
         result=result,
+        concluded=concluded,
         words=wording,
         pens=pens,
         cells=cells,

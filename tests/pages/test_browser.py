@@ -18,7 +18,7 @@ from tests.pages.browsers import DESK, JOB_MS, Visitor, chromium
 from tests.providers import MODEL, call, providing
 from tests.reviewing import wheel
 from tests.servers import ADMIN_TOKEN, serving
-from tests.submitting import JOB, ok, submit, zipped
+from tests.submitting import CONTRACT, JOB, ok, submit, zipped
 
 CHROMIUM = os.environ.get("REPROOF_TEST_CHROMIUM")
 pytestmark = [pytest.mark.browser, pytest.mark.skipif(not CHROMIUM, reason="REPROOF_TEST_CHROMIUM is not set")]
@@ -176,6 +176,33 @@ def test_an_upload_is_watched_by_stage_and_cancelled_by_keyboard(visitors):
     other.inspect("dashboard", everywhere=True)
     you.page.keyboard.press("Enter")  # The updates have left the focus where it was.
     expect(you.page.get_by_role("main").get_by_role("status")).to_have_text("cancelled", timeout=60_000)
+
+
+def test_every_other_verdict_in_a_campaign_that_pauses_at_its_cap(visitors, server):
+    bodies = {
+        "no_witness": "return x + NEW * 1e-9",
+        "break": "return 1 // (not NEW)",
+        "unstable": "return os.urandom(8).hex()",
+    }
+    prelude = 'import os\nNEW = os.environ["SIDE"] == "new"\ndef f(x):\n    '
+    jobs = [{"name": name, "source": {"files": {"target.py": prelude + body}}} for name, body in bodies.items()]
+    with server.client() as admin:
+        campaign = submit(admin, jobs=jobs, contract=CONTRACT | {"outcome": {"atol": 1e-6}}, cap={"evaluations": 2})
+    you = visitors(None)
+    you.page.goto(address := f"{server.url}/ui/projects/default/campaigns/{campaign['id']}")
+    you.page.get_by_label("Token").fill(ADMIN_TOKEN)
+    you.press("Sign in")
+    you.page.get_by_text("Paused at its cap").wait_for(timeout=JOB_MS)
+    you.inspect("paused")
+    you.fill(Evaluations=100_000)
+    you.press("Raise the cap")
+    you.awaits("3 done")
+    you.inspect("jobs")
+    for name, text in zip(bodies, ("Largest harmless difference", "ZeroDivisionError", "Two results"), strict=True):
+        you.page.goto(f"{address}?verdict={name}")
+        you.page.get_by_role("rowheader").get_by_role("link").click()
+        you.sees(text)
+        you.inspect(name)
 
 
 def test_a_connected_source_and_the_review_of_a_forks_request(visitors, server, hub):
