@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from reproof.functions import investigate as investigate
     from reproof.functions import replay as replay
     from reproof.functions import reproduce as reproduce
+    from reproof.functions import review as review
     from reproof.functions import run as run
     from reproof.functions import share as share
     from reproof.functions import verify as verify
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from reproof.workflows.assistant.notes import Note as Note
     from reproof.workflows.investigation.results import Investigation as Investigation
     from reproof.workflows.repairs.results import Verification as Verification
+    from reproof.workflows.reviews.results import Review as Review
     from reproof.workflows.sharing import SharedReport as SharedReport
 
 _MODULES = {
@@ -55,6 +57,7 @@ _MODULES = {
     "RepoAudit": "audit.repos.results",
     "ReproofError": "core.errors",
     "Reproduction": "cluster.reproductions.reports",
+    "Review": "workflows.reviews.results",
     "RunAudit": "audit.runs.results",
     "SearchResult": "search.reports",
     "ServiceError": "api.refusals",
@@ -73,6 +76,7 @@ _MODULES = {
     "open_results": "api.places",
     "replay": "functions",
     "reproduce": "functions",
+    "review": "functions",
     "run": "functions",
     "share": "functions",
     "verify": "functions",

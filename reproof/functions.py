@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from reproof.workflows.investigation.questions import Asked
     from reproof.workflows.investigation.results import Investigation
     from reproof.workflows.repairs.results import Verification
+    from reproof.workflows.reviews.options import Asked as AskedOfReview
+    from reproof.workflows.reviews.results import Review
     from reproof.workflows.sharing import SharedReport
 
 
@@ -41,6 +43,21 @@ def run(
             [contract], seed=seed, strategy=strategy, evaluations=evaluations, seconds=seconds, exhaust=exhaust
         )
     return result
+
+
+def review(
+    repository: str | os.PathLike[str] = ".",
+    *,
+    output: str | os.PathLike[str] | None = None,
+    **asked: "Unpack[AskedOfReview]",
+) -> "Review":
+    """Find the results that a dependency change moves, in a project's folder or at the URL of a request.
+
+    The keywords are the options of `reproof review`, such as `base`, `head` and `upgrade`. The reports go into the
+    folder `output`. This runs the project's code. A wrong option raises `InputError`.
+    """
+    with open_session() as session:
+        return session.review(repository, output=output, **asked)
 
 
 def compare(

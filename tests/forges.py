@@ -28,9 +28,9 @@ _ROOTS = {"/api/v3/repos/team/lib": "github", "/api/v4/projects/team%2Flib": "gi
 
 
 class Hub:
-    def __init__(self, server):
+    def __init__(self, server, under):
         self.repo, self.host, self.calls = server.folder / "team/lib.git", server.host, server.requests
-        self.origin = f"http://{server.host}"
+        self.origin = f"http://{server.host}{under}"
         self.url = f"{self.origin}/team/lib"
         self.pulls, self.statuses, self.refusals, self.private = {}, [], [], True
         self._numbers, self._ids, self._lock = itertools.count(1), itertools.count(1000), threading.Lock()
@@ -138,13 +138,17 @@ class Hub:
 
 
 @contextmanager
-def forge_hub(folder):
+def forge_hub(folder, under=""):
+    """`under` is the path at which the whole service lies, such as /gitlab."""
     logins = [base64.b64encode(f"{user}:{TOKEN}".encode()).decode() for user in ("x-access-token", "oauth2")]
     with git_server(folder) as server:
-        hub, backend = Hub(server), server.RequestHandlerClass
+        hub, backend = Hub(server, under), server.RequestHandlerClass
 
         class Handler(backend):
             def do_GET(self):
+                if not self.path.startswith(f"{under}/"):
+                    return self._reply(404, b"\r\n")
+                self.path = self.path.removeprefix(under)
                 path, _, query = self.path.partition("?")
                 is_api = path.startswith("/api/")
                 accepted = [f"Bearer {TOKEN}"] if is_api else [f"Basic {login}" for login in logins]

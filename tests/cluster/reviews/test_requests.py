@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+import reproof
 from reproof.core.errors import InputError, StageError
 from tests.forges import TOKEN, forge_hub
 
@@ -36,6 +37,15 @@ def test_a_forks_request_waits_for_approval_of_its_very_commit(session, hub, ser
         assert (review.eligibility, review.exit_status, review.new.python) == ("awaiting_approval", 3, None)
         assert f"--approve {hub.pull.head}" in review.reason
     assert session.review(hub.urls[service], approve=hub.pull.head).eligibility == "no_dependency_change"
+
+
+def test_a_gitlab_may_lie_under_a_path(tmp_path, monkeypatch):
+    with forge_hub(tmp_path, "/tools/gitlab") as hub:
+        pull = hub.open({".python-version": "3.11", "requirements.txt": "# none\n"}, {"notes.txt": ""})
+        monkeypatch.setenv("CI_SERVER_URL", hub.origin)
+        monkeypatch.setenv("GITLAB_TOKEN", TOKEN)
+        review = reproof.review(f"{hub.url}/-/merge_requests/1")
+    assert (review.name, review.new.commit, review.eligibility) == ("team/lib!1", pull.head, "no_dependency_change")
 
 
 def test_a_token_goes_to_its_own_host_alone(session, hub, monkeypatch):
