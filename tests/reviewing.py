@@ -4,6 +4,7 @@ import os
 import subprocess
 import textwrap
 import zipfile
+from importlib.metadata import distribution
 
 _GIT = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
 
@@ -42,3 +43,13 @@ def wheel(folder, name, version, code="", requires=()):
     with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as archive:
         for path, text in files.items():
             archive.writestr(zipfile.ZipInfo(path), text)
+
+
+def pytest_wheels(folder):
+    """Of the installed pytest and what it needs, for a place without an index. Gives their pins."""
+    installed = list(map(distribution, ("pytest", "iniconfig", "packaging", "pluggy", "pygments")))
+    for each in installed:
+        with zipfile.ZipFile(folder / f"{each.name}-{each.version}-py3-none-any.whl", "w") as archive:
+            for file in (file for file in each.files if file.suffix != ".pyc" and ".." not in file.parts):
+                archive.writestr(str(file), b"" if file.name == "RECORD" else file.read_binary())
+    return "".join(f"{each.name}=={each.version}\n" for each in installed)

@@ -10,8 +10,9 @@ from xml.etree import ElementTree
 import pytest
 
 import reproof
+from tests.engines import DOCKER, POD, engine_for, held, soon
 from tests.forges import TOKEN, forge_hub
-from tests.reviewing import commit, git, wheel
+from tests.reviewing import commit, git, pytest_wheels, wheel
 from tests.servers import ADMIN_TOKEN, serving
 from tests.submitting import ok, refused
 
@@ -29,8 +30,8 @@ CONTRACT = """
 """
 
 
-def pins(version):
-    return {"requirements.txt": f"--no-index\n--find-links wheels\ngauge=={version}\n"}
+def pins(version, more=""):
+    return {"requirements.txt": f"--no-index\n--find-links wheels\ngauge=={version}\n{more}"}
 
 
 def test_a_review_is_checked_reserves_its_budget_and_shows_an_approver_its_commits(api, new_team):
@@ -142,3 +143,27 @@ def test_a_server_reviews_a_forks_request_and_a_local_repository_in_sandboxes(tm
             TOKEN.encode() in path.read_bytes() for path in filter(os.path.isfile, kept)
         )
         assert "Traceback" not in server.log
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("holder", [DOCKER, POD])
+def test_a_server_whose_code_runs_in_containers_reviews_a_project_in_a_folder(holder, tmp_path, redis_binary):
+    for version, added in (("1.0", 0), ("2.0", 1)):
+        wheel(tmp_path / "repo/app/wheels", "gauge", version, f"def read(x): return x + {added}")
+    tools = pytest_wheels(tmp_path / "repo/app/wheels")
+    for version in ("1.0", "2.0"):
+        commit(tmp_path / "repo", {f"app/{name}": text for name, text in (CODE | pins(version, tools)).items()})
+    (home := tmp_path / "server").mkdir()
+    variables = {"PATH": f"{redis_binary.parent}{os.pathsep}{os.environ['PATH']}"}
+    with engine_for(holder):
+        before = held(holder)
+        with (
+            serving(home, variables=variables, holder=holder) as server,
+            reproof.Client(server.url, ADMIN_TOKEN) as api,
+        ):
+            campaign = api.wait(api.reviews.submit(tmp_path / "repo/app", base="HEAD^").id, 540)
+            review = api.reviews.result(campaign.id, tmp_path / "out")
+        assert (review.verdict, review.suite.problem) == ("changed", None), review
+        assert (review.findings[0].path, review.findings[0].culprits) == ("app/lib.py", ("gauge",))
+        assert review.searches[0].result.verdict == "witness"
+        assert soon(lambda: held(holder) <= before)
