@@ -12,6 +12,7 @@ x-part: &part
 x-storage: &storage
   REPROOF_REDIS_URL: redis://:${REPROOF_REDIS_PASSWORD}@redis:6379
   REPROOF_STORE_URL: /evidence
+  REPROOF_SECRET_KEY:
   OTEL_EXPORTER_OTLP_ENDPOINT:
 
 services:

@@ -7,7 +7,8 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: [] # Names. They are copied into the namespace of the jobs.
 
-# A Secret of your own with the keys admin-token, ray-token and redis-password. Otherwise they are generated once.
+# A Secret of your own with the keys admin-token, ray-token, redis-password and secret-key.
+# Otherwise they are generated once.
 existingSecret: ""
 
 # For the API, the dispatchers, Redis and the Ray head. Each worker group has its own.

@@ -51,6 +51,8 @@ def serving(home, *, only=None, port=0, workers=None, variables=None, **settings
     folder of `redis_binary` on the PATH in `variables`, or a fresh `home` installs its own Redis.
     """
     settings = {"home": home, "admin_token": ADMIN_TOKEN, "git_hosts": _NO_GIT_HOST} | settings
+    if settings.get("redis_url"):
+        settings.setdefault("secret_key", "the key that all servers of a test share")
     environment = (
         os.environ | {f"REPROOF_{name.upper()}": value for name, value in settings.items()} | (variables or {})
     )

@@ -24,6 +24,7 @@ from reproof.cluster.connections.records import (
     unfinished,
 )
 from reproof.cluster.connections.registry import require_allowed
+from reproof.cluster.connections.sealing import Locked
 from reproof.cluster.jobs import to_ledger
 from reproof.cluster.ledger import (
     Allowance,
@@ -99,7 +100,6 @@ class Follower:
         if not lock.acquire(blocking=False):
             return _SOONEST / 2
         try:
-            forge.token = connection.token.get_secret_value()
             return _Turn(self, record, tending, connection, forge).tend()
         finally:
             lock.release()
@@ -135,20 +135,21 @@ class _Turn:
         """The seconds until it is due again."""
         tending, failure = self._tending, None
         try:
+            self._forge.token = self._connection.secret("token")
             # While the request cannot be read, a result may be that of an older commit, and so is not told.
             if tending.looks and tending.looks[0] <= time.time():
                 self._look()
             if post := self._steer():
                 self._tell("comment", post.comment, lambda: self._comment(post))
                 self._tell("status", [tending.shown.head, post.standing, post.description], lambda: self._status(post))
-        except (Busy, Denied) as error:
+        except (Busy, Denied, Locked) as error:
             failure = error
         problems = [self._shortage, str(failure or ""), *tending.refused.values()]
         self._show(problem="; ".join(filter(None, problems)) or None)
         tending.failures = tending.failures + 1 if failure else 0
         return self._pause(failure)
 
-    def _pause(self, failure: Busy | Denied | None) -> float | None:
+    def _pause(self, failure: Busy | Denied | Locked | None) -> float | None:
         tending, shown = self._tending, self._tending.shown
         if isinstance(failure, Busy) and failure.seconds is not None:
             tending.failures = 0

@@ -1,10 +1,11 @@
 """Connections and their requests, as they lie in the ledger."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, Self
 
+from reproof.cluster.connections import sealing
 from reproof.cluster.connections.forges import FORGES, Forge
-from reproof.cluster.connections.models import Connection, FollowedRequest, Secret
+from reproof.cluster.connections.models import Connection, FollowedRequest
 from reproof.cluster.ledger import CampaignState, Ledger
 from reproof.core.models import Model
 
@@ -12,6 +13,7 @@ CONNECTION, REQUEST = "connection", "request"
 """The kinds of record, and the labels of a review's campaign."""
 BY_WEBHOOK, AGAIN = "webhook", "again"
 """Why a request is woken."""
+SecretName = Literal["token", "webhook_secret"]
 
 
 class StoredConnection(Model):
@@ -24,16 +26,26 @@ class StoredConnection(Model):
     repository: int
     user: int
     """These two are the service's ids."""
-    token: Secret
-    webhook_secret: Secret
+    sealed: dict[SecretName, str] = {}  # noqa: RUF012
 
     @property
     def requests(self) -> str:
         """The kind of its requests' records."""
         return f"{REQUEST}.{self.id}"
 
-    def forge(self) -> Forge:
-        return FORGES[self.shown.service](self.base, self.path, self.token.get_secret_value())
+    def _purpose(self, name: SecretName) -> str:
+        """So whoever can write to the ledger cannot have a token sent to another host."""
+        return f"{name} {self.id} {self.base}/{self.path}"
+
+    def with_secret(self, name: SecretName, text: str) -> Self:
+        return self.model_copy(update={"sealed": self.sealed | {name: sealing.seal(text, self._purpose(name))}})
+
+    def secret(self, name: SecretName) -> str:
+        """Raises Locked."""
+        return sealing.unseal(self.sealed[name], self._purpose(name))
+
+    def forge(self, token: str = "") -> Forge:
+        return FORGES[self.shown.service](self.base, self.path, token)
 
 
 class Tending(Model, frozen=False):

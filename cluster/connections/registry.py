@@ -1,5 +1,6 @@
 """A project's connections: all that the REST API and the pages do with them."""
 
+import logging
 import re
 import secrets
 from collections.abc import Mapping
@@ -7,8 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
-
-from pydantic import SecretStr
 
 from reproof.cluster.connections import webhooks
 from reproof.cluster.connections.forges import FORGES, ORIGIN, PART, Busy, Denied, Forge
@@ -28,6 +27,7 @@ from reproof.cluster.connections.records import (
     stored,
     unfinished,
 )
+from reproof.cluster.connections.sealing import Locked, require_key
 from reproof.cluster.faults import within
 from reproof.cluster.ledger import Ledger, NotFound, Page, Record, Unauthenticated
 from reproof.cluster.repositories import pinned_addresses
@@ -57,6 +57,8 @@ class Connections:
     project: str
 
     def connect(self, request: ConnectionRequest) -> NewConnection:
+        require_key(self.settings)
+        token, secret = request.token.get_secret_value(), secrets.token_hex(32)
         with within("url"):
             base, path = _split(request.url, request.base_url)
             require_allowed(base, self.settings)
@@ -64,7 +66,7 @@ class Connections:
             service = request.service or next((name for name, each in FORGES.items() if each.public == base), None)
             if not service:
                 raise InputError(f"missing; say whether {base} is github or gitlab")
-        repository, user = _identified(FORGES[service](base, path, request.token.get_secret_value()))
+        repository, user = _identified(FORGES[service](base, path, token))
         shown = Connection(
             name=request.name,
             service=service,
@@ -74,15 +76,9 @@ class Connections:
             created_at=datetime.now(UTC),
         )
         record = StoredConnection(
-            id=secrets.token_hex(8),
-            shown=shown,
-            base=base,
-            path=path,
-            repository=repository,
-            user=user,
-            token=request.token,
-            webhook_secret=SecretStr(secret := secrets.token_hex(32)),
+            id=secrets.token_hex(8), shown=shown, base=base, path=path, repository=repository, user=user
         )
+        record = record.with_secret("token", token).with_secret("webhook_secret", secret)
         self.ledger.put_record(self.project, CONNECTION, request.name, record.model_dump_json())
         return NewConnection(**dict(shown), webhook_secret=secret)
 
@@ -90,8 +86,9 @@ class Connections:
         record = stored(self.ledger, self.project, name)
         if change.token:
             require_allowed(record.base, self.settings)
-            record = record.model_copy(update={"token": change.token})
-            record = record.model_copy(update={"user": _identified(record.forge())[1]})
+            record.secret("webhook_secret")  # Otherwise the two would be under different keys.
+            token = change.token.get_secret_value()
+            record = record.with_secret("token", token).model_copy(update={"user": _identified(record.forge(token))[1]})
         shown = record.shown.model_copy(update={"review": change.review or record.shown.review})
         value = record.model_copy(update={"shown": shown}).model_dump_json()
         self.ledger.put_record(self.project, CONNECTION, name, value, replace=True)
@@ -132,11 +129,15 @@ class Connections:
 
     def deliver(self, name: str, headers: Mapping[str, str], body: bytes) -> int | None:
         """Take a webhook, and give the request that it woke. A stranger does not learn which connections exist."""
-        with suppress(NotFound):
+        try:
             record = stored(self.ledger, self.project, name)
             if webhooks.is_genuine(record, headers, body):
                 number = webhooks.request_in(record, headers, body)
                 return number and self._wake(record, number, BY_WEBHOOK).number
+        except NotFound:
+            pass
+        except Locked as error:
+            logging.getLogger("reproof").warning("a webhook for %s/%s is refused: %s", self.project, name, error)
         raise Unauthenticated("there is no such connection, or the secret is not its own; check the webhook's settings")
 
     def _wake(self, record: StoredConnection, number: int, reason: str) -> FollowedRequest:

@@ -19,7 +19,7 @@ _GITHUB_ACTIONS = ("opened", "reopened", "synchronize", "closed", "edited", "rea
 
 def is_genuine(connection: StoredConnection, headers: Mapping[str, str], body: bytes) -> bool:
     """The names of `headers` are in lower case."""
-    expected, header = connection.webhook_secret.get_secret_value(), "x-gitlab-token"
+    expected, header = connection.secret("webhook_secret"), "x-gitlab-token"
     if connection.shown.service == "github":
         expected = f"sha256={hmac.new(expected.encode(), body, hashlib.sha256).hexdigest()}"
         header = "x-hub-signature-256"

@@ -70,9 +70,10 @@ def _check_out(job: ReviewJob, snapshot: Snapshot, folder: Path, tenure: Tenure,
         shutil.copytree(Trees(context.store).root(project, Tree(archive=snapshot.archive)), folder)
         return Commit(snapshot.commit, snapshot.day)
     try:
-        url = stored(tenure.ledger, project, job.connection or "").forge().git_url
+        connection = stored(tenure.ledger, project, job.connection or "")
     except NotFound:
         raise InputError(f"the connection {job.connection} was removed") from None
+    url = connection.forge(connection.secret("token")).git_url
     settings, stopping = read_settings(), threading.Event()
     with scratch_folder() as made, watched(tenure.check, stopping.set):
         try:

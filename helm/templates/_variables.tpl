@@ -27,7 +27,7 @@
 {{- end }}
 {{- end }}
 
-{{/* The ledger and the evidence store. No Ray worker gets these. */}}
+{{/* The ledger, the key to its secrets, and the evidence store. No Ray worker gets these. */}}
 {{- define "reproof.storageVariables" -}}
 {{- if .Values.redis.externalSecret -}}
 {{ include "reproof.secretVariable" (list "REPROOF_REDIS_URL" .Values.redis.externalSecret "url") }}
@@ -35,6 +35,7 @@
 {{ include "reproof.secretVariable" (list "REDIS_PASSWORD" (include "reproof.secret" .) "redis-password") }}
 - {name: REPROOF_REDIS_URL, value: "redis://:$(REDIS_PASSWORD)@{{ include "reproof.name" . }}-redis:6379"}
 {{- end }}
+{{ include "reproof.secretVariable" (list "REPROOF_SECRET_KEY" (include "reproof.secret" .) "secret-key") }}
 {{- $s3 := .Values.evidence.s3 }}
 {{- include "reproof.variables" (dict
   "REPROOF_STORE_URL" ($s3.url | default "/evidence")

@@ -48,7 +48,7 @@
   {{- fail "ray.workers: no group can have a worker, so no job could run; give one some replicas" }}
 {{- end }}
 
-{{- $own := "^(REPROOF_(HOME|REDIS_URL|STORE_URL|S3_MACHINE_ROLE|ADMIN_TOKEN|RAY_.*|HOLDER|BASE_IMAGE|IMAGES|POD_.*)|AWS_(ENDPOINT.*|ACCESS_KEY_ID|SECRET_ACCESS_KEY)|RAY_(AUTH|USAGE_STATS)_.*)$" }}
+{{- $own := "^(REPROOF_(HOME|REDIS_URL|STORE_URL|S3_MACHINE_ROLE|ADMIN_TOKEN|SECRET_KEY|RAY_.*|HOLDER|BASE_IMAGE|IMAGES|POD_.*)|AWS_(ENDPOINT.*|ACCESS_KEY_ID|SECRET_ACCESS_KEY)|RAY_(AUTH|USAGE_STATS)_.*)$" }}
 {{- range .Values.extraEnv }}
   {{- if regexMatch $own (upper .name) }}
     {{- fail (printf "extraEnv: %s is the chart's to set; remove it, and use the value that values.yaml has for it" .name) }}

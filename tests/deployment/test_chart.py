@@ -51,7 +51,8 @@ def test_a_raycluster_has_the_pods_of_the_deployments_and_every_container_is_qui
     assert cluster["metadata"]["annotations"]["ray.io/overwrite-container-cmd"] == "true"
     for container in [cluster["spec"]["autoscalerOptions"], *(spec["containers"][0] for spec in specs)]:
         assert variables(container).items() >= (QUIET | {"RAY_AUTH_MODE": "token"}).items()
-        assert not {"REPROOF_REDIS_URL", "REDIS_PASSWORD", "REPROOF_ADMIN_TOKEN"} & variables(container).keys()
+        secrets = {"REPROOF_REDIS_URL", "REDIS_PASSWORD", "REPROOF_ADMIN_TOKEN", "REPROOF_SECRET_KEY"}
+        assert not secrets & variables(container).keys()
 
 
 @needs_helm
@@ -97,6 +98,8 @@ def test_with_outside_services_and_secrets_it_makes_none_of_its_own():
     found = variables(pod(objects["Deployment/api"])["containers"][0])
     assert found["REPROOF_REDIS_URL"] == {"secretKeyRef": {"name": "ledger", "key": "url"}}
     assert found["REPROOF_ADMIN_TOKEN"]["secretKeyRef"]["name"] == "mine"
+    for container in (pod(objects[f"Deployment/{name}"])["containers"][0] for name in ("api", "dispatcher")):
+        assert variables(container)["REPROOF_SECRET_KEY"] == {"secretKeyRef": {"name": "mine", "key": "secret-key"}}
     assert found["OTEL_EXPORTER_OTLP_ENDPOINT"] == "http://collector:4318/$$(REDIS_PASSWORD)"
 
 

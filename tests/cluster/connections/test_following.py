@@ -1,6 +1,7 @@
 """A real ledger and services on loopback. The tests play the dispatcher's part."""
 
 import json
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,11 +11,14 @@ from reproof.cluster import outputs
 from reproof.cluster.connections import following, forges
 from reproof.cluster.connections.following import Follower
 from reproof.cluster.connections.models import ConnectionChange, ConnectionRequest
+from reproof.cluster.connections.records import stored
 from reproof.cluster.connections.registry import Connections
+from reproof.cluster.connections.sealing import Locked
 from reproof.cluster.ledger import Allowance, Cost, Unauthenticated
 from reproof.cluster.reviews import folders
 from reproof.cluster.settings import Settings
 from reproof.cluster.stores import FolderStore
+from reproof.core import keys
 from reproof.core.errors import InputError
 from reproof.workflows.reviews.results import Finding, Review, Side
 from tests.forges import BOT, TOKEN, forge_hub
@@ -27,7 +31,8 @@ class Scene:
         self.ledger, self.hub, self.service, self.folder = ledger, hub, service, folder
         self.store, self.settings = FolderStore(folder / "store"), Settings(git_hosts=hub.host)
         self.connections = Connections(ledger, self.settings, ledger.create_project("lab").name)
-        self.made = self.connections.connect(ConnectionRequest(name="lib", url=hub.url, service=service, token=TOKEN))
+        self.request = ConnectionRequest(name="lib", url=hub.url, base_url=hub.origin, service=service, token=TOKEN)
+        self.made = self.connections.connect(self.request)
         self.follower = Follower(ledger, self.store, self.settings)
         self.pull = hub.open({"requirements.txt": "a==1\n"}, {"requirements.txt": "a==2\n"})
 
@@ -76,7 +81,9 @@ def service():
 def scene(ledger, service, tmp_path, monkeypatch):
     monkeypatch.setattr(forges, "_BETWEEN_WRITES", 0)
     monkeypatch.setattr(following, "_SOONEST", 0.01)
-    with forge_hub(tmp_path) as hub:
+    monkeypatch.setattr(keys, "_withheld", {})
+    monkeypatch.setenv("REPROOF_HOME", str(tmp_path / "home"))
+    with forge_hub(tmp_path, "/under/a/path" if service == "gitlab" else "") as hub:
         yield Scene(ledger, hub, service, tmp_path)
 
 
@@ -268,6 +275,36 @@ def test_only_a_delivery_with_the_secret_and_about_this_repository_counts(scene)
         scene.connections.deliver("lib", {}, b"")
     assert scene.deliver(repository=2) is None and not scene.follower.take_turn()
     assert scene.deliver(form=True) == 1
+
+
+def test_the_ledger_holds_no_secret_and_a_token_opens_for_its_own_repository_alone(scene):
+    scene.connections.change("lib", ConnectionChange(token=TOKEN))
+    scene.reviewed()
+    everything = str([list(key.commands()) for key in scene.ledger.export()])
+    assert scene.hub.url in everything and TOKEN not in everything and scene.made.webhook_secret not in everything
+    assert (scene.folder / "home/secret-key").stat().st_mode & 0o777 == 0o600
+    with pytest.raises(Locked):
+        stored(scene.ledger, "lab", "lib").model_copy(update={"base": "http://127.0.0.1:9"}).secret("token")
+
+
+def test_under_another_key_a_connection_says_so_until_the_old_one_is_given(scene, monkeypatch, caplog):
+    key = (file := scene.folder / "home/secret-key").read_text()
+    scene.deliver()
+    file.unlink()
+    assert "another key" in scene.until(lambda request: request.problem).problem and not file.exists()
+    with pytest.raises(Unauthenticated):
+        scene.deliver()
+    assert "another key" in caplog.text and len(scene.connections.connections().items) == 1
+    monkeypatch.setenv("REPROOF_SECRET_KEY", key)
+    assert scene.pushed().problem is None and "REPROOF_SECRET_KEY" not in os.environ
+
+
+@pytest.mark.parametrize("key", ["", "short"])
+def test_with_a_redis_that_other_machines_may_share_the_key_must_be_given(scene, monkeypatch, key):
+    monkeypatch.setenv("REPROOF_SECRET_KEY", key)
+    shared = Connections(scene.ledger, scene.settings.model_copy(update={"redis_url": "redis://127.0.0.1"}), "lab")
+    with pytest.raises(InputError, match="the same REPROOF_SECRET_KEY"):
+        shared.connect(scene.request.model_copy(update={"name": "other"}))
 
 
 def test_what_cannot_be_connected_is_refused_before_a_token_is_kept(scene):
