@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from reproof.cluster.settings import Settings
 from reproof.core.errors import InputError
-from reproof.core.home import home
+from reproof.core.home import home, made_home
 from reproof.core.keys import SECRET_KEY, secret_key
 from reproof.core.scratch import whole_file
 
@@ -40,7 +40,7 @@ def _cipher() -> AESGCM:
 def require_key(settings: Settings) -> None:
     """One is generated only beside an embedded ledger, since all that use such a ledger share the data folder."""
     if not (secret_key() or settings.redis_url):
-        home().mkdir(parents=True, exist_ok=True)
+        made_home()
         with FileLock(_file().with_suffix(".lock")):
             if not _key():
                 with whole_file(_file(), durable=True) as draft:
