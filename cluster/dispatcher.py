@@ -108,7 +108,7 @@ class Dispatcher:
         nodes, running = self._context.site.connect().nodes(), list(self._running)
         import ray
 
-        free = ray.available_resources()  # type: ignore[no-untyped-call]
+        free = ray.available_resources()
         return Presence(
             dispatcher=name,
             jobs=len(running),

@@ -41,7 +41,7 @@ def show_budget(visit: Viewer) -> Response:
 @router.post(f"{IN_PROJECT}/budget")
 def change_project(visit: Admin) -> Response:
     # A box that is not ticked, or a grant with no limit, is not sent.
-    unsent = {"requires_approval": False, "grant": None if visit.caller.token.project else {}}
+    unsent: dict[str, object] = {"requires_approval": False, "grant": None if visit.caller.token.project else {}}
     with (form := Form(_settings(visit), visit.sent)).checking():
         projects.changed(visit.caller, visit.caller.project, form.model(ProjectChange, **unsent))
         return visit.go("/budget")

@@ -96,7 +96,7 @@ def _compared(uploads: Uploads, project: str, evidence: str) -> tuple[str, Marku
     return conclusion(result), parts(page(result, concluded=False))[1]
 
 
-def _examining(caller: Caller, campaign: Campaign, digest: str | None) -> list[Job]:
+def _examining(caller: Caller, campaign: Campaign, digest: str | None) -> list[Job | None]:
     """Those of its first jobs that have a result about this bundle."""
     jobs = [Job.of(job, str) for job in caller.ledger.jobs(caller.project, campaign.id, limit=_FOLLOW_UPS).items]
     return [

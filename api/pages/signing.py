@@ -6,6 +6,7 @@ import secrets
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
+from starlette.datastructures import FormData
 
 from reproof.api import bodies
 from reproof.api.pages import cookies
@@ -77,7 +78,7 @@ def sign_out(visit: Viewer) -> Response:
 
 @router.post("/theme")
 async def choose_theme(visit: Viewer) -> Response:
-    sent = visit.sent or {}
+    sent = visit.sent or FormData()
     response = _back_to(sent.get("next"))
     if (theme := sent.get("theme")) in cookies.THEMES:
         response.set_cookie(cookies.THEME, str(theme), 365 * 86_400, path=ROOT, httponly=True)

@@ -129,6 +129,21 @@ def outcomes(campaign: Campaign) -> dict[str, int]:
     return found if found and campaign.state == "done" else {campaign.state.value: 1} | found
 
 
+def moment(time: datetime) -> tuple[str, str]:
+    """For the script, which shows it in local time, and for a page without that."""
+    text = time.isoformat()
+    return f"{text[:19]}Z", f"{text[:10]} {text[11:16]} UTC"
+
+
+def listed(campaigns: Sequence[Campaign]) -> Iterator[tuple[object, ...]]:
+    """The cells of each row. A call from a template for each of them would double what the rows cost."""
+    for each in campaigns:
+        labels = [f"{name}={value}" for name, value in each.labels.items()]
+        badges = [(tone(name), f"{count:,} " * (count > 1) + spaced(name)) for name, count in outcomes(each).items()]
+        spent = number(each.spent.evaluations)
+        yield each.id, title(each), labels, kind(each.kind), badges, spent, moment(each.created_at)
+
+
 def ended_jobs(campaign: Campaign) -> int:
     return sum(count for state, count in campaign.states.items() if state.ended)
 

@@ -24,7 +24,7 @@ def main():
         serving(home(), redis_url=url, store_url=folder / "evidence") as server,
         chromium(shutil.which("chromium")) as browser,
     ):
-        you = Visitor(browser.new_page(viewport={"width": 1320, "height": 1352}, device_scale_factor=1.25), server.url)
+        you = Visitor(browser.new_page(viewport={"width": 1320, "height": 1318}, device_scale_factor=1.25), server.url)
         you.sign_in(ADMIN_TOKEN)
         you.follow("New job", "Search for a change")
         you.start()
