@@ -91,9 +91,9 @@ class Resolver:
     def _resolve(self, folder: Path, text: str | None, **fields: Any) -> Lock:
         with ExitStack() as stack:
             if text is not None:
-                # Packing a project leaves out a file of this name.
+                # Packing a project leaves out a file of this name, without a word.
                 file = stack.enter_context(
-                    tempfile.NamedTemporaryFile("w", dir=folder, prefix=".env.", encoding="utf-8")
+                    tempfile.NamedTemporaryFile("w", dir=folder, prefix=".pins", suffix="_cache", encoding="utf-8")
                 )
                 file.write(text + "\n")
                 file.flush()

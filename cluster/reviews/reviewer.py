@@ -18,7 +18,7 @@ from reproof.cluster.reviews.sides import Runnable, declared_locks, on_side, run
 from reproof.cluster.reviews.suites import Suite, examine
 from reproof.core.errors import InputError, Outage, StageError
 from reproof.core.protocols import SIDES
-from reproof.core.text import counted
+from reproof.core.text import counted, listed
 from reproof.workflows.reviews import formats
 from reproof.workflows.reviews.differences import package_changes
 from reproof.workflows.reviews.drafts import drafts
@@ -71,7 +71,7 @@ class Reviewer:
             old=Side(**self._sides["old"]),
             new=Side(**self._sides["new"]),
             changes=self._changes,
-            other_files_changed=sum(not formats.looks_like_one(p) and p != self._options.file for p in self._changed),
+            other_files_changed=len(self._changed) - len(self._dependency_files()),
             notes=tuple(self._notes),
             **fields,
         )
@@ -100,12 +100,7 @@ class Reviewer:
                 direct = {name for each in declared.values() for name in each.declaration.direct | each.project.direct}
             self._changes = package_changes(locks["old"], locks["new"], direct or None)
             if not self._changes:
-                same = (
-                    "the upgrade leads to the releases that are in use"
-                    if options.upgrade
-                    else "both commits give the same packages"
-                )
-                return self._not_run("no_dependency_change", f"{same}.")
+                return self._not_run("no_dependency_change", self._why_the_same())
             contracts = list(contracts_in(new.project.folder))
             tests = not contracts if options.suite is None else options.suite
             if not (contracts or tests):
@@ -121,6 +116,18 @@ class Reviewer:
         for side, lock in ready.locks.items():
             self._sides[side]["lock"] = lock.digest
         return self._run(ready, contracts, tests)
+
+    def _why_the_same(self) -> str:
+        """This may be all that a commit's status shows, so it must not hide a change that was not reviewed."""
+        if self._options.upgrade:
+            return "the upgrade leads to the releases that are in use."
+        same = f"{self._sides['new']['file']} installs the same packages in both commits."
+        changed = self._dependency_files()
+        return f"{same} What changed in {listed(changed)} was not reviewed." if changed else same
+
+    def _dependency_files(self) -> list[str]:
+        """Those that changed."""
+        return [path for path in self._changed if formats.looks_like_one(path) or path == self._options.file]
 
     def _build(self, ready: Runnable) -> None:
         with ThreadPoolExecutor(len(SIDES)) as threads:
@@ -148,9 +155,8 @@ class Reviewer:
         if side == "new":
             self._notes += filter(None, [declared.declaration.note])
             used = (name, "pyproject.toml", "setup.py")
-            if others := [path for path in self._changed if formats.looks_like_one(path) and path not in used]:
-                listed = ", ".join(others[:10])
-                self._notes.append(f"{listed} changed too, and counts only if {name} includes it; see --file.")
+            if others := [path for path in self._dependency_files() if path not in used]:
+                self._notes.append(f"{listed(others)} changed too, and counts only if {name} includes it; see --file.")
             if (checkouts.top / side / ".gitmodules").exists():
                 self._notes.append("Submodules are not checked out.")
         return declared

@@ -1,5 +1,6 @@
 """Which of a project's files declares its environment, and what reads that file."""
 
+import re
 from collections.abc import Callable, Collection
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -27,6 +28,7 @@ FORMATS: dict[str, Callable[[Path], Declaration]] = {
 _BY_LOWER_CASE = {name.lower(): name for name in FORMATS}
 _OTHER_NAMES = {"pylock.*.toml": "pylock.toml", "*conda-lock.y*ml": "conda-lock.yml", "*.y*ml": "environment.yml"}
 _WISHES = ("environment.yml", "environment.yaml", "pyproject.toml", "setup.py")
+_VARIANT = re.compile(r"(?!.*(dev|doc|lint|test))requirements[-_./][^/]+\.txt", re.IGNORECASE)
 
 
 def choose(folder: Path, changed: Collection[str]) -> str | None:
@@ -35,8 +37,10 @@ def choose(folder: Path, changed: Collection[str]) -> str | None:
     present = [name for known in FORMATS for name in reversed(files) if name.lower() == known.lower()]
     if "pyproject.toml" in present and "setup.py" in present:
         present.remove("setup.py")
-    preferred = [name for name in present if name in changed and name.lower() not in _WISHES]
-    return next(iter(preferred or present), None)
+    locks = [name for name in present if name.lower() not in _WISHES]
+    inner = sorted(f"requirements/{path.name}" for path in folder.glob("requirements/*") if path.is_file())
+    variants = [] if locks else list(filter(_VARIANT.fullmatch, files + inner))
+    return next(iter([name for name in locks + variants if name in changed] + present + variants), None)
 
 
 def looks_like_one(path: str) -> bool:

@@ -46,12 +46,13 @@ def _findings(findings: list[Finding]) -> Iterator[Block]:
 
 def _suite(suite: SuiteSummary) -> Block:
     tests = [f"{suite.passed_on_both_sides:,} of {suite.tests:,} pass on both sides"]
-    tests += [f"{suite.failed_on_both_sides:,} fail on both"] * bool(suite.failed_on_both_sides)
-    tests += [f"{suite.skipped_on_one_side:,} are skipped on one side only"] * bool(suite.skipped_on_one_side)
-    tests += [f"{suite.flaky:,} are flaky"] * bool(suite.flaky)
+    tests += [f"{suite.failed_on_both_sides:,} failing on both"] * bool(suite.failed_on_both_sides)
+    tests += [f"{suite.skipped_on_one_side:,} skipped on one side only"] * bool(suite.skipped_on_one_side)
+    tests += [f"{suite.flaky:,} flaky"] * bool(suite.flaky)
     calls = [f"{suite.calls_compared:,} compared, of {counted(suite.functions, 'function')}"]
     calls += [f"{suite.calls_within_tolerance:,} differ within the tolerance"] * bool(suite.calls_within_tolerance)
     calls += [f"{suite.calls_unmatched:,} more had no match with the same arguments"] * bool(suite.calls_unmatched)
+    calls += [f"{suite.calls_unread:,} more gave a type that is not recorded"] * bool(suite.calls_unread)
     return facts(
         ("Tests", "; ".join(tests)),
         ("Calls", "; ".join(calls)),

@@ -52,7 +52,8 @@ def requirements(path: Path, root: Path | None = None) -> Declaration:
     known = pinned(parsed(line for line, _ in lines))
     sources = tuple(line for line, _ in lines if re.match(r"\s*(--no-index|(-f|--find-links)[=\s]*file:)", line))
     # Many such files hold only tools, and leave the rest to the project's own metadata.
-    own = [each for each in parsed(Project(path.parent).dependencies or ()) if not names_of([each]) <= known]
+    project = Project(path.parent.parent if path.parent.name == "requirements" else path.parent)
+    own = [each for each in parsed(project.dependencies or ()) if not names_of([each]) <= known]
     packages, known = tuple(map(str, own)), known | pinned(own)
     return Declaration(
         as_it_is=True, packages=packages, exact=False, direct=frozenset(direct), pinned=known, sources=sources

@@ -9,13 +9,17 @@ code back and costs nothing more.
 
 import base64
 import builtins
+import collections
+import contextlib
 import csv
+import datetime
 import glob
 import importlib
 import importlib.machinery
 import importlib.util
 import inspect
 import json
+import numbers
 import os
 import random
 import re
@@ -43,6 +47,7 @@ _HOOK = "_reproof_call_"
 _TESTS = re.compile(r"(^|/)(tests?|testing)/|(^|/)(conftest|setup|test_[^/]*|[^/]*_test)\.py$")
 _LAZY = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _NUMBERS = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
+_MOMENTS = (datetime.date, datetime.time)
 
 Leaves = Dict[str, List[Any]]
 """For each path within a value: its form, dtype, shape and values, and for a large array what sums it up."""
@@ -50,6 +55,36 @@ Leaves = Dict[str, List[Any]]
 
 def _spread(length: int) -> range:
     return range(0, length, -(-length // SAMPLE) or 1)
+
+
+def _is_fraction(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)
+
+
+def _key(value: Any) -> Optional[str]:
+    """As text that no release of a package words otherwise. None for what has no such text."""
+    if isinstance(value, str):
+        return str(value) or "''"
+    if isinstance(value, tuple):
+        return ", ".join(str(_key(each)) for each in value)
+    if _is_fraction(value):
+        return f"{float(value):.6g}"
+    is_numpys = type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0
+    return str(value) if value is None or is_numpys or isinstance(value, (int, *_MOMENTS)) else None
+
+
+def _cells(series: Any) -> Any:
+    """For a dtype of pandas's own, `values` may drop the time zone, and warn within the user's test."""
+    return series.values if type(series.dtype).__module__.startswith("numpy") else series.array
+
+
+def _attributes(value: Any) -> Iterator[Tuple[str, Any]]:
+    """Without running any property."""
+    yield from list(getattr(value, "__dict__", {}).items())
+    for name, slot in (pair for kind in type(value).__mro__ for pair in vars(kind).items()):
+        if type(slot) is types.MemberDescriptorType and not name.startswith("__"):
+            with contextlib.suppress(AttributeError):
+                yield name, slot.__get__(value)
 
 
 class Describer:
@@ -61,16 +96,18 @@ class Describer:
     def leaves(self, named: Dict[str, Any]) -> Leaves:
         found: Leaves = {}
         for name, value in named.items():
-            try:
-                self._add(value, name, found, DEPTH)
-            except Exception:  # Whatever a value does when it is looked at, the test must go on.
-                found[name] = ["other", type(value).__name__]
+            self._add(value, name, found, DEPTH)
         return found
 
     def _add(self, value: Any, path: str, found: Leaves, depth: int) -> None:
+        try:
+            if len(found) < LEAVES:
+                self._describe(value, path, found, depth)
+        except Exception:  # Whatever a value does when it is looked at, the test must go on.
+            found[path] = ["other", type(value).__name__]
+
+    def _describe(self, value: Any, path: str, found: Leaves, depth: int) -> None:
         kind, numpy = type(value), sys.modules.get("numpy")
-        if len(found) >= LEAVES:
-            return
         if kind in _NUMBERS:
             found[path] = ["number", _NUMBERS[kind], [], self._plain([value], kind)]
         elif value is None:
@@ -79,7 +116,7 @@ class Describer:
             text = self._placeless(value)
             rest = zlib.crc32(text[TEXT : 1 << 20].encode(errors="replace"))
             found[path] = ["text", "str", [], [text[:TEXT]], rest]
-        elif numpy and isinstance(value, (numpy.ndarray, numpy.generic)):
+        elif numpy and isinstance(value, (numpy.ndarray, numpy.generic)) and not value.dtype.names:
             self._array(numpy, value, path, found)
         elif isinstance(value, (list, tuple)) and value and self._flat(value, path, found):
             return
@@ -119,14 +156,27 @@ class Describer:
             return [(f"[{at}]", item) for at, item in enumerate(value[:LEAVES])]
         if isinstance(value, dict):
             found[path] = ["items", "dict", [len(value)]]
-            items = [pair for pair, _ in zip(value.items(), range(LEAVES)) if isinstance(pair[0], (str, int))]
-            return [(f"[{str(key)!r}]", item) for key, item in items]
+            items = [(_key(key), item) for (key, item), _ in zip(value.items(), range(LEAVES))]
+            return [(f"[{self._placeless(key)!r}]", item) for key, item in items if key is not None]
+        if isinstance(value, (set, frozenset, collections.deque)) and len(value) <= CHUNK:
+            return [("", list(value) if isinstance(value, collections.deque) else sorted(value))]
+        if isinstance(value, datetime.timedelta):
+            return [("", value.total_seconds())]
+        if isinstance(value, _MOMENTS) or (package == "pandas" and kind.__name__ in ("Period", "NAType")):
+            return [("", str(value))]
+        if package == "numpy" and getattr(value, "dtype", None) is not None and value.dtype.names:
+            return [(f"[{name!r}]", value[name]) for name in value.dtype.names]
+        if package == "polars" and kind.__name__ == "DataFrame":
+            found[path] = ["items", "DataFrame", list(value.shape)]
+            return [(f"[{each.name!r}]", each) for each in value.get_columns()]
+        if package == "polars" and kind.__name__ == "Series":
+            return [("", value[:: _spread(len(value)).step].to_numpy())]
         if package == "pandas" and kind.__name__ == "DataFrame":
             found[path] = ["items", "DataFrame", list(value.shape)]
             columns = [pair for pair, _ in zip(value.items(), range(LEAVES - 2))]
-            return [(".index", value.index)] + [(f"[{str(name)!r}]", each.values) for name, each in columns]
+            return [(".index", value.index)] + [(f"[{str(name)!r}]", _cells(each)) for name, each in columns]
         if package == "pandas" and kind.__name__ == "Series":
-            return [("", value.values), (".index", value.index)]
+            return [("", _cells(value)), (".index", value.index)]
         if package == "pandas" and hasattr(value, "to_numpy"):
             # Only the sample is converted, since an index may be lazy and an array need not be NumPy's.
             return [("", value[:: _spread(len(value)).step].to_numpy())]
@@ -139,12 +189,10 @@ class Describer:
             return [("", value.data)]
         if package in ("decimal", "fractions"):
             return [("", float(value))]
-        if package == "datetime":
-            return [("", str(value))]
         # What another package keeps inside its objects changes between releases, and is nobody's result.
-        if kind.__module__ in self.own and hasattr(value, "__dict__"):
+        if kind.__module__ in self.own:
             found[path] = ["other", kind.__name__]
-            return [("." + name, item) for name, item in list(vars(value).items())[:LEAVES]]
+            return [("." + name, item) for (name, item), _ in zip(_attributes(value), range(LEAVES))]
         return None
 
     def _array(self, numpy: Any, value: Any, path: str, found: Leaves) -> None:
@@ -166,9 +214,16 @@ class Describer:
                 found[path].append(self._totals(numpy, array))
         else:
             items = sample.astype(str).tolist() if array.dtype.kind in "mM" else sample.tolist()
-            items = [each if type(each) in (str, int, float, bool) else type(each).__name__ for each in items]
+            # Fractions among other objects are set apart, so that they too have a tolerance.
+            fractions = [float(each) if _is_fraction(each) else float("nan") for each in items]
+            texts = [
+                "a number" if fraction == fraction else _key(each) or type(each).__name__
+                for each, fraction in zip(items, fractions)
+            ]
             dtype = array.dtype.name if array.dtype.kind in "mM" else "object"
-            found[path] = ["text", dtype, shape, [self._placeless(str(each))[:TEXT] for each in items], 0]
+            found[path] = ["text", dtype, shape, [self._placeless(text)[:TEXT] for text in texts], 0]
+            if any(each == each for each in fractions):
+                found[path + ".values"] = ["list", "float64", shape, fractions]
 
     def _totals(self, numpy: Any, array: Any) -> List[Any]:
         """The count of NaN and infinities, and the sum, least and greatest of the rest. No copy of it is made."""
@@ -331,8 +386,8 @@ class Recorder:
             importlib.import_module("numpy.random").seed(0)
 
     def pytest_collectreport(self, report: Any) -> None:
-        if report.failed:
-            self._write("test", report.nodeid, "failed", _last_error(report))
+        if not report.passed:
+            self._write("test", report.nodeid, report.outcome, _last_error(report))
 
     def pytest_collection_modifyitems(self, items: List[Any]) -> None:
         if self._only is not None:
@@ -347,7 +402,7 @@ class Recorder:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.when == "call" or not report.passed:
-            self._write("test", report.nodeid, report.outcome, _last_error(report) if report.failed else "")
+            self._write("test", report.nodeid, report.outcome, "" if report.passed else _last_error(report))
 
     def pytest_runtest_logfinish(self) -> None:
         self._test = None
@@ -357,6 +412,8 @@ class Recorder:
 
 
 def _last_error(report: Any) -> str:
+    if isinstance(report.longrepr, tuple):  # Where a test was skipped, and why.
+        return str(report.longrepr[-1])[:500]
     crash = getattr(report.longrepr, "reprcrash", None)
     errors = re.findall(r"(?m)^E\s+(.*)", report.longreprtext)
     return str(crash.message if crash else errors[-1] if errors else report.longreprtext).strip()[:500]
@@ -365,7 +422,7 @@ def _last_error(report: Any) -> str:
 def lay_over(project: str) -> Dict[str, str]:
     """Copy what the project's build made, such as extensions, into its source, which the tests would import first.
 
-    Returns the name of each installed file by its path.
+    Returns where each installed file lies in the source, by its path.
     """
     installed = {}
     for record in (found for site in sys.path for found in glob.glob(glob.escape(site) + "/*.dist-info/RECORD")):
@@ -375,7 +432,7 @@ def lay_over(project: str) -> Dict[str, str]:
         with open(record, newline="", encoding="utf-8") as file:
             names = [row[0] for row in csv.reader(file) if row and not row[0].startswith(("..", folder))]
         for name in (name for name in names if not name.endswith(".pyc")):
-            installed[os.path.realpath(os.path.join(site, name))] = name
+            installed[os.path.realpath(os.path.join(site, name))] = "src/" * os.path.isfile("src/" + name) + name
             for root in (
                 root for root in (".", "src") if "/" in name and os.path.isdir(root + "/" + name.split("/")[0])
             ):

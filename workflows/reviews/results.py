@@ -80,6 +80,8 @@ class SuiteSummary(Model):
     """Of those, the ones whose numbers differ, but by too little to report."""
     calls_unmatched: int = 0
     """Made on one side only, or with other arguments."""
+    calls_unread: int = 0
+    """Their results are of a type that is not recorded."""
     unstable: tuple[str, ...] = ()
     """Functions whose results vary within one environment. None of their calls is compared."""
     problem: str | None = None

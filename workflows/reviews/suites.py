@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from reproof.core.text import counted
 from reproof.workflows.reviews.recordings import Call, Key, Recording
 from reproof.workflows.reviews.results import Finding, SuiteSummary
-from reproof.workflows.reviews.values import ORDER, Difference, difference, shown
+from reproof.workflows.reviews.values import ORDER, Difference, difference, is_unread, shown
 
 MOST_TESTS = 5
 SUITE = "the test suite"
@@ -41,6 +41,12 @@ def _failed(recording: Recording, test: str) -> bool:
     return test in recording.tests and recording.tests[test].word == "failed"
 
 
+def _passed(recording: Recording) -> set[str]:
+    """The tests, and the files that hold one."""
+    tests = {test for test, outcome in recording.tests.items() if outcome.word == "passed"}
+    return tests | {test.partition("::")[0] for test in tests}
+
+
 def _same_arguments(one: Call, other: Call) -> bool:
     """A test may compute its data a last digit apart. Within the project, such a difference is the caller's."""
     found = difference(one.arguments, other.arguments)
@@ -66,10 +72,9 @@ def _breaks(old: Recording, new: Recording, flaky: set[str]) -> Iterator[Seen]:
         if not failing.started and other.started:
             yield Seen(Finding(kind="break", subject=SUITE, message=f"On the {side} side only, {failing.problem}"))
         by_error = defaultdict(list)
-        ran = {test.partition("::")[0] for test, outcome in other.tests.items() if outcome.word == "passed"}
+        passed = _passed(other)
         for test, outcome in failing.tests.items():
-            passed = other.tests[test].word == "passed" if test in other.tests else test in ran
-            if outcome.word == "failed" and passed and test not in flaky:
+            if outcome.word == "failed" and test in passed and test not in flaky:
                 by_error[outcome.message.partition("\n")[0]].append(test)
         for error, tests in by_error.items():
             what = "fails" if "::" in tests[0] else "cannot be imported"
@@ -77,6 +82,20 @@ def _breaks(old: Recording, new: Recording, flaky: set[str]) -> Iterator[Seen]:
             message = f"It {what} on the {side} side only{others}: {error}"
             path, listed = tests[0].partition("::")[0], tuple(tests[:MOST_TESTS])
             yield Seen(Finding(kind="break", subject=tests[0], message=message, path=path, tests=listed))
+
+
+def _gaps(old: Recording, new: Recording, flaky: set[str]) -> Iterator[str]:
+    """Where a break could hide."""
+    passed = _passed(old)
+    for test, (word, message) in ((test, each) for test, each in new.tests.items() if test not in flaky):
+        file, why, fix = test.partition("::")[0], message.partition("\n")[0], "leave it out with --pytest"
+        if word == "skipped" and test in passed:
+            yield f"{test} passes on the old side and is skipped on the new ({why}); have it run, or {fix}"
+        elif word == "failed" and test == file and _failed(old, file):
+            # Nobody can tell how many tests it holds, so it must not pass for one failure among many.
+            yield f"{file} cannot be imported on either side ({why}); declare what it needs, or {fix}"
+        elif word == "failed" and not (test in passed or _failed(old, test) or _failed(old, file)):
+            yield f"{test} fails on the new side ({why}), and does not run on the old; correct it, or {fix}"
 
 
 def _moved(name: str, found: list[tuple[Key, Difference]], new: Recording) -> Seen:
@@ -103,14 +122,16 @@ def compare(old: Recording, new: Recording, controls: Sequence[Sequence[Recordin
     flaky = {test for runs in controls for test in _flaky(runs)}
     breaks = list(_breaks(old, new, flaky))
     moved: dict[str, list[tuple[Key, Difference]]] = defaultdict(list)
-    compared = small = unmatched = 0
+    compared = small = unmatched = unread = 0
     for key in (key for key in old.calls | new.calls if key.function not in unstable):
         if key not in old.calls or key not in new.calls or not _same_arguments(old.calls[key], new.calls[key]):
             unmatched += 1
             continue
-        compared += 1
         if (found := difference(old.calls[key].result, new.calls[key].result)) is None:
+            unread += (is_opaque := is_unread(new.calls[key].result))
+            compared += not is_opaque
             continue
+        compared += 1
         if found.kind == "small":
             small += 1
         elif found.kind != "break" or _failed(old, key.test) == _failed(new, key.test):  # Or its test tells of it.
@@ -119,12 +140,7 @@ def compare(old: Recording, new: Recording, controls: Sequence[Sequence[Recordin
     passed = words.count(("passed", "passed"))
     problems = [f"on the {side} side, {run.problem}" for side, run in (("old", old), ("new", new)) if run.problem]
     problems += [f"in a control, {run.problem}" for runs in controls for run in runs if run.problem]
-    # Nobody can tell how many tests such a file holds, so it must not pass for one failure among many.
-    for file in (test for test in new.tests if "::" not in test and _failed(old, test) and _failed(new, test)):
-        error = new.tests[file].message.partition("\n")[0]
-        problems.append(
-            f"{file} cannot be imported on either side ({error}); declare what it needs, or leave it out with --pytest"
-        )
+    problems += _gaps(old, new, flaky)
     if not words:
         problems.append("no test ran on both sides; add a pytest suite or a contract, or name the tests with --pytest")
     elif not passed and (failed := next((each for each in new.tests.values() if each.word == "failed"), None)):
@@ -141,6 +157,7 @@ def compare(old: Recording, new: Recording, controls: Sequence[Sequence[Recordin
         calls_compared=compared,
         calls_within_tolerance=small,
         calls_unmatched=unmatched,
+        calls_unread=unread,
         unstable=tuple(sorted(unstable)),
         problem=next(iter(problems), None),
     )

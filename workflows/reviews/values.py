@@ -138,6 +138,11 @@ def difference(old: Leaves, new: Leaves) -> Difference | None:
     return min(filter(None, found), key=lambda each: ORDER.index(each.kind), default=None)
 
 
+def is_unread(leaves: Leaves) -> bool:
+    """Whether the recorder knew nothing of it but the name of its type."""
+    return all(leaf[:1] == ["other"] for leaf in leaves.values())
+
+
 def shown(arguments: Leaves) -> str:
     named = {name: Leaf.of(leaf) for name, leaf in arguments.items() if name.lstrip("*").isidentifier()}
     return ", ".join(f"{name}={leaf}" for name, leaf in named.items())[:300]

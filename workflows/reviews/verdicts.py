@@ -33,4 +33,16 @@ def conclude(
     compared = sum(each.result.coverage.compared for each in searches if each.result and each.result.coverage)
     covered = [counted(suite.calls_compared, "recorded call")] if suite else []
     covered += [counted(compared, "searched input")] if compared else []
-    return "no_change_found", f"No change was found in {' and '.join(covered)}."
+    # This may be all that a commit's status shows.
+    left = f" Not compared: {', '.join(parts)}." if suite and (parts := _left_out(suite)) else ""
+    return "no_change_found", f"No change was found in {' and '.join(covered)}.{left}"
+
+
+def _left_out(suite: SuiteSummary) -> list[str]:
+    counts = {
+        "call": suite.calls_unmatched + suite.calls_unread,
+        "varying function": len(suite.unstable),
+        "failing test": suite.failed_on_both_sides,
+        "flaky test": suite.flaky,
+    }
+    return [counted(count, noun) for noun, count in counts.items() if count]

@@ -86,10 +86,10 @@ def test_a_search_from_the_recorded_calls_gives_a_candidate_until_its_draft_is_a
 
 def test_a_review_that_is_not_eligible_says_why(session, pins, tmp_path):
     commit(tmp_path, {f"inner/{name}": text for name, text in (CODE | pins("gauge==1.0", "part==1.0")).items()})
-    commit(tmp_path, {"inner/lib.py": ""})
+    commit(tmp_path, {"inner/lib.py": "", "inner/requirements-dev.txt": "other==2.0"})
     same = session.review(tmp_path / "inner", base="HEAD~")
     assert (same.eligibility, same.exit_status, same.new.file) == ("no_dependency_change", 0, "inner/requirements.txt")
-    assert same.old.as_of is None
+    assert same.old.as_of is None and "What changed in requirements-dev.txt was not reviewed" in same.summary
     assert "no dependency file" in session.review(tmp_path, base="HEAD~").reason
     commit(tmp_path, {"inner/requirements.txt": pins("gauge==2.0", "part==1.0")["requirements.txt"]})
     broken = session.review(tmp_path / "inner", base="HEAD~")
@@ -190,9 +190,10 @@ EXTENSION = {
 
 
 @pytest.mark.slow
-def test_an_extension_is_built_for_each_side_and_an_import_that_fails_on_one_is_a_break(session, tmp_path):
+def test_an_extension_is_built_for_each_side_and_an_import_that_fails_on_one_is_a_break(session, tmp_path, caplog):
     commit(tmp_path, EXTENSION)
     commit(write(tmp_path, {"pyproject.toml": EXTENSION["pyproject.toml"].replace("1.26.4", "2.2.6")}), {})
     built, broken = session.review(tmp_path, base="HEAD~").findings
     assert built.subject == "native:built_for" and built.message.startswith("result went from 1 to 2")
     assert (broken.kind, broken.subject, broken.culprits) == ("break", "tests/test_legacy.py", ("numpy",))
+    assert "Left out" not in caplog.text

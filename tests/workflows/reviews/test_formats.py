@@ -149,6 +149,16 @@ def test_a_lock_that_changed_is_chosen_and_never_the_wishes_beside_it(tmp_path):
     assert formats.choose(tmp_path, ["pyproject.toml", "requirements.txt"]) == "requirements.txt"
 
 
+def test_pins_under_another_name_are_chosen_if_they_changed_and_are_not_for_tools(tmp_path):
+    write(tmp_path, dict.fromkeys(["requirements/prod.txt", "requirements/docs.txt", "requirements-gpu.txt"], "a==1"))
+    assert formats.choose(tmp_path, []) == "requirements-gpu.txt"
+    write(tmp_path, {"pyproject.toml": "[project]\ndependencies = ['a', 'b']"})
+    assert formats.choose(tmp_path, ["requirements/docs.txt"]) == "pyproject.toml"
+    assert formats.choose(tmp_path, ["requirements/prod.txt"]) == "requirements/prod.txt"
+    assert formats.read(tmp_path / "requirements/prod.txt").packages == ("b",)
+    assert formats.choose(write(tmp_path, {"requirements.txt": ""}), ["requirements/prod.txt"]) == "requirements.txt"
+
+
 def test_test_tools_come_from_extras_groups_and_settings(tmp_path):
     text = """
         project.name = "own"

@@ -1,11 +1,15 @@
 """One project is recorded by the real recorder. Its code reads SIDE in place of a package's version."""
 
+import dataclasses
+import datetime
 import json
 import subprocess
 import sys
 import tomllib
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,6 +23,7 @@ from reproof.workflows.reviews.drafts import drafts
 from reproof.workflows.reviews.recordings import Outcome, Recording, read_recording
 from reproof.workflows.reviews.suites import compare
 from reproof.workflows.reviews.values import difference
+from reproof.workflows.reviews.verdicts import conclude
 from tests.reviewing import write
 
 PROJECT = {
@@ -172,8 +177,64 @@ def test_a_file_that_neither_side_can_import_leaves_the_suite_unfinished(recorde
     assert "test_more.py cannot be imported on either side (No module" in compare(both, both, [])[1].problem
 
 
+def test_a_file_that_only_the_new_side_skips_leaves_the_suite_unfinished(tmp_path):
+    files = {
+        "lib.py": "def opaque(): return object()\ndef plain(): return 1\n",
+        "test_lib.py": "import lib\ndef test_it(): lib.opaque(), lib.plain()\ndef test_fails(): assert False\n",
+        "test_more.py": "import os, pytest\npytest.importorskip(os.environ['SIDE'])\ndef test_it(): pass\n",
+    }
+    old, new = (record(write(tmp_path / "source", files), side) for side in ("json", "gone"))
+    verdict, words = conclude([], [], compare(old, new, [])[1])
+    assert verdict == "incomplete" and "test_more.py passes on the old side and is skipped" in words and "gone" in words
+    clean = "No change was found in 1 recorded call. Not compared: 1 call, 1 failing test."
+    assert conclude([], [], compare(new, old, [])[1]) == ("no_change_found", clean)
+
+
+def test_a_failure_of_a_test_that_only_the_new_side_runs_is_not_passed_over(recorded):
+    old = recorded[2]
+    new = Recording(calls=old.calls, tests=old.tests | {"test_lib.py::test_it[2.0]": Outcome("failed", "assert 0")})
+    assert "test_it[2.0] fails on the new side (assert 0)" in compare(old, new, [])[1].problem
+
+
+def test_an_installed_module_is_placed_where_it_lies_in_the_source(tmp_path, monkeypatch):
+    write(tmp_path, {"site/lib-1.dist-info/RECORD": "lib.py,,\n", "site/lib.py": "", "src/lib.py": ""})
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    assert recorder.lay_over("lib") == {str(tmp_path / "site/lib.py"): "src/lib.py"}
+
+
 def described(value):
-    return json.loads(json.dumps(recorder.Describer("/nowhere").leaves({"": value})))
+    (describer := recorder.Describer("/nowhere")).own.add(__name__)
+    return json.loads(json.dumps(describer.leaves({"": value})))
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    level: float
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "holding",
+    [
+        lambda x: {"when": pd.Timestamp("2020-01-01"), "level": x},
+        lambda x: {"odd": {1, "a"}, "level": x},
+        lambda x: {np.int64(1): x},
+        lambda x: {(np.float64(0.5), "a"): x},
+        lambda x: {datetime.date(2020, 1, 1): x},
+        lambda x: {x, 7.0},
+        lambda x: pd.Timedelta(days=x),
+        lambda x: pd.Series({"name": "a", "level": np.float64(x)}),
+        lambda x: pd.Series([None, x], dtype="Float64"),
+        lambda x: pd.DataFrame({"at": [pd.Timestamp(2020, 1, round(x), tz="UTC")]}),
+        lambda x: pl.DataFrame({"name": ["a"], "level": [x]}),
+        lambda x: np.array([(1, x)], dtype=[("id", "i8"), ("level", "f8")]),
+        Slotted,
+    ],
+)
+def test_a_number_is_compared_with_its_tolerance_in_whatever_holds_it(holding):
+    rounded, moved = (difference(described(holding(1.0)), described(holding(x))) for x in (1 + 1e-10, 2.0))
+    assert moved.kind == "moved" and (rounded is None or rounded.kind == "small")
 
 
 @given(arrays.arrays(arrays.scalar_dtypes(), arrays.array_shapes(min_dims=0, min_side=0, max_side=20)))
