@@ -21,6 +21,15 @@ _ASIDE = re.compile(
 )
 # These only order findings, and the numbers are arbitrary.
 ENTRY, REACHED, UNNAMED, UNREACHED, ASIDE = 1.0, 0.95, 0.8, 0.55, 0.2
+_SETUP = re.compile(
+    r"install|require(?!d)|required (?:pack|lib)|dependenc|prerequisite|conda|set.?up|tested|built (?:up)?on"
+)
+
+
+def _words_of(text: str) -> set[str]:
+    words = set(re.findall(r"[\w.-]+", text))
+    parts = {word.strip("._-") for word in words} | set(re.findall(r"\w+", " ".join(words)))
+    return {part.replace("_", "-") for part in parts}
 
 
 class Survey:
@@ -29,7 +38,7 @@ class Survey:
         self.repository, self.paper = repository, paper
         self.tree, self.modules = repository.tree, repository.modules
         self.weight, self.loads = cache(self._weight), cache(self._loads)
-        self.options, self.mentions = cache(self._options), cache(self._mentions)
+        self.options = cache(self._options)
 
     def _options(self, path: str) -> list[Option]:
         return list(options_of(self.modules[path]))
@@ -56,8 +65,19 @@ class Survey:
 
     @cached_property
     def _words(self) -> set[str]:
-        words = set(re.findall(r"[\w.-]+", self.prose))
-        return {word.strip("._-") for word in words} | set(re.findall(r"\w+", " ".join(words)))
+        return _words_of(self.prose)
+
+    @cached_property
+    def _setup_words(self) -> set[str]:
+        """Those of the paragraphs that speak of setting up, or follow a heading or a lead-in that does."""
+        found, is_led = [], False
+        for text in re.split(r"\n\s*\n", self.prose):
+            if is_led or _SETUP.search(text):
+                found.append(text)
+            if re.match(r"\s*#|.*\n[=~-]{3}", text):
+                is_led = bool(_SETUP.search(text.strip().partition("\n")[0]))
+            is_led |= text.rstrip().endswith(":") and bool(_SETUP.search(text))
+        return _words_of(" ".join(found))
 
     @cached_property
     def first_words(self) -> set[str]:
@@ -86,8 +106,12 @@ class Survey:
         """The modules that may write text files."""
         return [module for module in self.code if re.search(r"""["'][wa]\+?["']|write_text""", module.text)]
 
-    def _mentions(self, word: str) -> bool:
-        return not self._words.isdisjoint((word := word.lower(), word.replace("-", "_"), word.replace("_", "-")))
+    def mentions(self, word: str) -> bool:
+        return word.lower().replace("_", "-") in self._words
+
+    def asks_for(self, word: str) -> bool:
+        """Whether a document names it as something to install, and not only in passing."""
+        return word.lower().replace("_", "-") in self._setup_words
 
     @cached_property
     def runs(self) -> list[tuple[Command, str]]:

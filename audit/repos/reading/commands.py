@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 from reproof.audit.repos.reading.tree import joined
 
@@ -72,6 +73,21 @@ class Command:
     def arguments(self) -> tuple[str, ...]:
         """Those of the script or module."""
         return self._target[2]
+
+    @property
+    def inputs(self) -> list[str]:
+        """The values among its arguments, except where the option's name says that the script writes there."""
+        parts = [part for word in self.arguments for part in word.split("=")]
+        return [
+            part for before, part in pairwise(("", *parts)) if not re.search(r"^[^/.]*(?:out|save|dump)|^-o$", before)
+        ]
+
+    @property
+    def listings(self) -> list[str]:
+        """The files from which pip or conda is to install."""
+        if not re.search(r"pip|conda|mamba", " ".join(self.words[:3])):
+            return []
+        return [value for option, value in pairwise(self.words) if option in ("-r", "-f", "--file")]
 
     @property
     def installs(self) -> tuple[str, tuple[str, ...]] | None:

@@ -59,6 +59,13 @@ _BRINGS = _table("""
     torchaudio=torch  torchvision=torch,numpy,pillow  transformers=huggingface-hub,tokenizers,numpy,regex,safetensors
     wandb=pyyaml,requests,click,psutil  yacs=pyyaml
 """)
+NEEDS = {
+    "torch.utils.tensorboard": "tensorboard",
+    "pytorch_lightning.loggers.TensorBoardLogger": "tensorboard",
+    "lightning.pytorch.loggers.TensorBoardLogger": "tensorboard",
+    "pandas.read_hdf": "tables",
+}
+"""Parts of a package that import a module which the package does not bring."""
 _SPOKEN = {"pytorch": "torch", "sklearn": "scikit-learn", "opencv": "opencv-python", "cv2": "opencv-python"}
 _SPOKEN |= {"pil": "pillow", "yaml": "pyyaml", "skimage": "scikit-image", "pytorch-geometric": "torch-geometric"}
 PYTHON_2_MODULES = frozenset(

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from reproof.audit.repos.reading.modules import Call, Module
+from reproof.audit.repos.reading.modules import Call, Module, dotted
 
 _DEFINE = tuple(f"DEFINE_{kind}" for kind in ("string", "integer", "float", "bool", "boolean"))
 
@@ -20,6 +20,20 @@ class Option:
     choices: tuple[object, ...]
     required: bool
     call: Call
+
+    @property
+    def takes(self) -> int | None:
+        """How many words follow its flag, if that is fixed."""
+        action = self.call.argument(None, "action")
+        if self.call.argument(None, "nargs"):
+            return None
+        if action is None or literal(action) in ("store", "append"):
+            return 1
+        return 0 if literal(action) in ("store_true", "store_false", "store_const", "count") else None
+
+    @property
+    def takes_the_rest(self) -> bool:
+        return dotted(self.call.argument(None, "nargs")).endswith("REMAINDER")
 
     @property
     def name(self) -> str:

@@ -3,11 +3,12 @@
 import re
 from collections import defaultdict
 from functools import cached_property
+from operator import methodcaller
 from pathlib import Path
 
 from reproof.audit.repos.reading import manifests, notebooks, statements
 from reproof.audit.repos.reading.commands import Command, read_commands
-from reproof.audit.repos.reading.distributions import WELL_KNOWN, distribution_of
+from reproof.audit.repos.reading.distributions import NEEDS, WELL_KNOWN, distribution_of
 from reproof.audit.repos.reading.documents import Document, read_document
 from reproof.audit.repos.reading.manifests import Declared, Manifest
 from reproof.audit.repos.reading.modules import Import, Module, read_module
@@ -75,9 +76,8 @@ class Repository:
         """Those nearest the root come first. A file that a command installs from counts, whatever its name."""
         paths = set(self.tree.matching(manifests.NAMES))
         for command in self.commands:
-            for option, value in zip(command.words, command.words[1:], strict=False):
-                if option in ("-r", "-f", "--file") and re.search(r"pip|conda|mamba", " ".join(command.words[:3])):
-                    paths.update(path for path in self.tree.ending(joined("", value)) if path in self.tree.files)
+            for value in command.listings:
+                paths.update(path for path in self.tree.ending(joined("", value)) if path in self.tree.files)
         ordered = sorted(paths, key=lambda path: (path.count("/"), path))
         return [found for path in ordered if (found := manifests.read_manifest(path, self.tree.text(path)))]
 
@@ -108,6 +108,9 @@ class Repository:
                 if self.origins.is_outside(module, each):
                     name = f"google.{each.names[0]}" if each.module == "google" and each.names else each.module
                     found[distribution_of(name)].append((module, each))
+            for name in filter(methodcaller("startswith", tuple(NEEDS)), module.uses):
+                needed = next(needed for part, needed in NEEDS.items() if name.startswith(part))
+                found[distribution_of(needed)].append((module, Import(needed, (), 0, *module.uses[name][0])))
         return dict(found)
 
     def locate(self, command: Command, path: str) -> str | None:

@@ -131,6 +131,12 @@ class Tree:
         """Pictures and numbered data files are passed over, since there may be very many."""
         return list(filter(re.compile(pattern, re.IGNORECASE).search, self._not_bulk))
 
+    def size(self, path: str) -> int | None:
+        try:
+            return os.lstat(f"{self.root}/{path}").st_size
+        except OSError:
+            return None
+
     def uncommitted(self, path: str) -> bool:
         return self.from_git and not path.startswith(("..", "/")) and os.path.lexists(self.root / path)
 

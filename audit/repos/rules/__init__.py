@@ -25,6 +25,7 @@ CHECKS: tuple[Callable[[Survey], Iterable[Hit]], ...] = (
     requirements.unpinned,
     removals.removed_names,
     removals.changed_calls,
+    removals.changed_conventions,
     removals.old_syntax,
     paths.absolute_paths,
     arguments.arguments,
@@ -34,4 +35,5 @@ CHECKS: tuple[Callable[[Survey], Iterable[Hit]], ...] = (
     randomness.set_order,
     devices.cuda,
     inputs.absent_inputs,
+    inputs.hollow_files,
 )

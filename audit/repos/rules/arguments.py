@@ -4,8 +4,10 @@ import difflib
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import takewhile
 
 from reproof.audit.repos.reading.commands import UNKNOWN, Command
+from reproof.audit.repos.reading.modules import Module, Within
 from reproof.audit.repos.reading.options import Option
 from reproof.audit.repos.rules.hits import Hit, Rule, Site, in_code
 from reproof.audit.repos.survey import ASIDE, Survey
@@ -14,22 +16,38 @@ from reproof.core.text import listed
 _EXITS = "argparse exits with an error before any work is done."
 UNKNOWN_OPTION = Rule("unknown-option", "readme-command-mismatch", 0.95, _EXITS)
 WRONG_CHOICE = Rule("wrong-choice", "readme-command-mismatch", 0.95, _EXITS)
+STRAY_WORD = Rule("stray-word", "readme-command-mismatch", 0.9, _EXITS)
 REQUIRED_OPTION = Rule("required-option", "readme-command-mismatch", 0.85, _EXITS)
 
 _OPEN_ENDED = re.compile(
-    r"parse_known_args|REMAINDER|parents=|prefix_chars|HfArgumentParser|sys\.argv *[=.]|argparse_args"
+    r"parse_known_args|parents=(?!True|False)|prefix_chars|HfArgumentParser|sys\.argv *[=.]|argparse_args"
 )
+
+
+def _is_whole(module: Module) -> bool:
+    """It makes a parser and parses with it."""
+    return "ArgumentParser" in module.calls and "parse_args" in module.calls
+
+
+def _contributes(module: Module, main: Module) -> bool:
+    """A module that a script imports may have a command line of its own, which is not the script's."""
+    calls = module.called("add_argument", "parse_known_args")
+    if module is main or all(call.within & Within.MAIN for call in calls):
+        return module is main
+    return not (_is_whole(main) and _is_whole(module)) or bool(re.search(r"def \w+\([^)]*pars", module.text))
 
 
 def _parser(survey: Survey, path: str) -> list[Option]:
     """Every option that the script may have. There are none if code could add others."""
-    modules = [survey.modules[each] for each in sorted(survey.closure([path]))]
-    parsing = [module for module in modules if "add_argument" in module.calls or "parse_args" in module.calls]
+    main, modules = survey.modules[path], [survey.modules[each] for each in sorted(survey.closure([path]))]
+    parsing = [module for module in modules if _contributes(module, main)]
     options = [option for module in parsing for option in survey.options(module.path)]
     makers = [call.name for module in parsing for call in module.called("ArgumentParser")]
     if not makers or set(makers) != {"argparse.ArgumentParser"} or not all(option.flags for option in options):
         return []
     if any(_OPEN_ENDED.search(module.text) for module in parsing):
+        return []
+    if any(option.takes_the_rest and not option.flags[0].startswith("-") for option in options):
         return []
     own = {name for module in modules for name in module.defined} | {"print", "vars"}
     for module in parsing:
@@ -39,8 +57,26 @@ def _parser(survey: Survey, path: str) -> list[Option]:
             )
             if name not in own and (takes_parser or re.search("argument_parser|get_parser", name)):
                 return []
-    main = survey.modules[path]
     return options if "parse_args" in main.calls or not (main.has_main and "sys.argv" in main.text) else []
+
+
+def _stray(words: tuple[str, ...], by_flag: dict[str, list[Option]]) -> str | None:
+    """The one word that no option takes, as in `--cuda True`. Several are more likely the start of a sentence."""
+    if not all(flag.startswith("-") for flag in by_flag):
+        return None
+    left, stray = 0, []
+    for word in words:
+        flag, equals, _ = word.partition("=")
+        counts = {option.takes for option in by_flag.get(flag, ())}
+        if len(counts) == 1 and (count := counts.pop()) is not None:
+            left = 0 if equals else count
+        elif re.match(r"--?[A-Za-z]|$", word) or UNKNOWN.search(word):
+            break
+        elif left:
+            left -= 1
+        else:
+            stray.append(word)
+    return stray[0] if len(stray) == 1 and re.fullmatch(r"(?![A-Z_]+$)\w[\w./-]*", stray[0]) else None
 
 
 def _check(survey: Survey, command: Command, path: str, options: list[Option]) -> Iterator[Hit]:
@@ -49,7 +85,9 @@ def _check(survey: Survey, command: Command, path: str, options: list[Option]) -
     for option in options:
         for flag in option.flags:
             by_flag.setdefault(flag, []).append(option)
-    unknown, given = [], set[str]()
+    rest = {flag for option in options if option.takes_the_rest for flag in option.flags}
+    words = tuple(takewhile(lambda word: word not in rest, words))
+    unknown, given = [], rest.copy()
     for word, following in zip(words, (*words[1:], ""), strict=False):
         flag, equals, value = word.partition("=")
         if not re.fullmatch(r"--?[A-Za-z][\w-]*", flag):
@@ -77,6 +115,9 @@ def _check(survey: Survey, command: Command, path: str, options: list[Option]) -
         yield UNKNOWN_OPTION.hit(
             path, f"{command.path} passes {listed(unknown)}, which {path} does not define.", fix, [site]
         )
+    elif "add_subparsers" not in survey.modules[options[0].path].calls and (stray := _stray(words, by_flag)):
+        message = f"{command.path} passes {stray}, which no option of {path} takes."
+        yield STRAY_WORD.hit(path, message, "Remove it, or put its option before it.", [site])
     elif (
         words
         and len(survey.modules[path].called("ArgumentParser", "add_parser")) == 1

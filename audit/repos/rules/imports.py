@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from packaging.version import Version
+
 from reproof.audit.repos.reading.distributions import (
     STANDARD,
     WELL_KNOWN,
@@ -16,6 +18,7 @@ from reproof.audit.repos.reading.manifests import Manifest
 from reproof.audit.repos.reading.modules import Import, Module, Within
 from reproof.audit.repos.reading.tree import above, joined
 from reproof.audit.repos.rules.hits import Hit, Rule, Site, in_code
+from reproof.audit.repos.rules.releases import admits_from
 from reproof.audit.repos.survey import ASIDE, Survey
 from reproof.core.text import listed
 
@@ -135,7 +138,12 @@ def packages(survey: Survey) -> Iterator[Hit]:
         *(on_index(each.name) for each in repository.installed),
         *(on_index(word.rstrip("/").removesuffix(".git").rpartition("/")[2]) for word in cloned),
     }
-    told = {name for name in repository.outside if any(map(survey.mentions, {name, *spoken(name)}))}
+    # Where there is a manifest, people install from it, and a name in passing tells them nothing.
+    names_it = survey.asks_for if manifests else survey.mentions
+    told = {name for name in repository.outside if any(map(names_it, {name, *spoken(name)}))}
+    lightning = survey.requirements.get("pytorch-lightning", ())
+    if any(not admits_from(each.versions, Version("1.9")) for each in lightning):
+        asked.add("tensorboard")  # Until then, Lightning brought it, or tensorboardX.
     have = {_squeezed(name) for name in with_what_they_bring(asked | told) | _BUILD_TOOLS}
     # What another project's installation brings is not known, but it may be any of the usual packages.
     bases = (name for name in told - asked - WELL_KNOWN if len(repository.outside[name]) > 4)
@@ -144,7 +152,7 @@ def packages(survey: Survey) -> Iterator[Hit]:
     wanting: dict[str, dict[str, list[Site]]] = defaultdict(lambda: defaultdict(list))
     for name, imports in repository.outside.items():
         top = imports[0][1].module.partition(".")[0]
-        if any(_squeezed(each) in have for each in (name, *providers(top))) or survey.mentions(top):
+        if any(_squeezed(each) in have for each in (name, *providers(top))) or names_it(top):
             continue
         if looks_own(survey, top) or _is_built(survey, top) or any(f"-{name}-" in f"-{each}-" for each in asked):
             continue

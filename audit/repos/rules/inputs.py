@@ -2,50 +2,43 @@
 
 import ast
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from itertools import islice
 
+from reproof.audit.repos.reading.commands import UNKNOWN
 from reproof.audit.repos.reading.modules import Call, Module, Within, dotted
 from reproof.audit.repos.reading.options import literal
 from reproof.audit.repos.rules.hits import Hit, Rule, Site, in_code
-from reproof.audit.repos.survey import Survey
+from reproof.audit.repos.survey import ASIDE, Survey
 from reproof.core.text import listed
 
 DATA = Rule("absent-data", "missing-data", 0.75, "The run stops when it opens the file.")
 CHECKPOINT = Rule("absent-weights", "missing-checkpoint", 0.75, "Without the weights, the results need training anew.")
 
-_READS: tuple[str, ...] = (
-    "open",
-    "load",
-    "loadtxt",
-    "genfromtxt",
-    "loadmat",
-    "File",
-    "load_weights",
-    "load_model",
-    "load_file",
-    "restore",
-)
-_READS += tuple(f"read_{kind}" for kind in ("csv", "table", "pickle", "json", "excel", "parquet", "hdf", "feather"))
-_READS += ("load_word2vec_format", "load_from_checkpoint")
-_WRITES: tuple[str, ...] = (
-    "save",
-    "savez",
-    "savez_compressed",
-    "savetxt",
-    "savemat",
-    "dump",
-    "save_weights",
-    "save_checkpoint",
-    "urlretrieve",
-)
-_WRITES += tuple(f"to_{kind}" for kind in ("csv", "pickle", "json", "excel", "parquet", "hdf", "feather"))
+_TABLES = ("csv", "table", "pickle", "json", "excel", "parquet", "hdf", "feather")
+_READS = {"open", "load", "loadtxt", "genfromtxt", "loadmat", "File", "load_weights", "load_model", "load_file"}
+_READS |= {"restore", "load_word2vec_format", "load_from_checkpoint", *(f"read_{kind}" for kind in _TABLES)}
+_WRITES = {"save", "savez", "savez_compressed", "savetxt", "savemat", "dump", "save_weights", "save_checkpoint"}
+_WRITES |= {"urlretrieve", *(f"to_{kind}" for kind in _TABLES)}
+_BINARY = (".npy", ".npz", ".pkl", ".pickle", ".h5", ".hdf5", ".mat", ".pt", ".pth", ".ckpt", ".safetensors", ".zip")
 _WEIGHTS = re.compile(
     r"\.(?:pth(?:\.tar)?|ckpt|safetensors|caffemodel|t7)$|(?:model|weight|check|net|best).*\.(?:pt|h5|bin|pkl|tar)$"
 )
 _FILE = re.compile(r"[\w.+-]+\.[a-zA-Z]\w{0,10}")
 _ANY = "\0"
-_HOSTED = r"https?://|download|request|available (?:at|from|on)"
+_HOSTED = r"https?://(?!arxiv|img\.shields|github\.com/(?!\S*releases))|download|request|available (?:at|from|on)"
+_ELSEWHERE = re.compile(r"(?i)^[/~]|[:<]|path|your|xxx")
+"""An absolute path has a rule of its own, and the rest are addresses and placeholders."""
+_TRAINED = re.compile(
+    r"(?i)best|last|latest|final|epoch|iter|step|out|log|runs?/|exp|(?:model|checkpoint|ckpt)[\d_-]*\."
+)
+_FIX = "Commit each file, or give its address and checksum, or the command that makes it."
+MAX_SIZED = 10_000
+
+
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]
 
 
 class _Paths:
@@ -100,30 +93,47 @@ def _writes(call: Call) -> bool:
     return last in _WRITES or (isinstance(mode, str) and bool({*mode} & {*"wax"}))
 
 
-def absent_inputs(survey: Survey) -> Iterator[Hit]:
-    paths, tree = _Paths(survey), survey.tree
-    read: dict[str, list[tuple[str, Site]]] = defaultdict(list)
-    written: set[str] = set()
+def _loaded(survey: Survey, paths: _Paths) -> Iterator[tuple[str, Site]]:
+    """Each absent file that code opens without asking first whether it is there."""
     for module in survey.code:
-        for call in module.called(*_READS, *_WRITES):
-            if _writes(call):
-                written |= {paths.of(module, each).rpartition("/")[2] for each in call.node.args[:2]}
+        calls = (call for call in module.called(*sorted(_READS)) if not _writes(call))
+        opened = [(paths.of(module, call.argument(0)).replace("\\", "/"), call) for call in calls]
+        opened = [(path, call) for path, call in opened if _FILE.fullmatch(_name(path))]
+        committed = {path.rpartition("/")[0] for path, _ in opened if survey.tree.ending(_name(path))}
+        for path, call in opened:
+            line = call.node.lineno
+            if survey.tree.ending(_name(path)) or survey.is_trial(module, call.within) or call.within & Within.GUARD:
                 continue
-            path = paths.of(module, call.argument(0)).replace("\\", "/")
-            name, line = path.rpartition("/")[2], call.node.lineno
-            if survey.is_trial(module, call.within) or re.search(r"(?i)path|your|xxx|<", path):
+            # A computed folder is mostly a download's, unless the repository has other files that are read from it.
+            if path.startswith(_ANY) and path.rpartition("/")[0] not in committed:
                 continue
-            if (
-                _FILE.fullmatch(name)
-                and not path.startswith(("/", "~"))
-                and ":" not in path
-                and not call.within & Within.GUARD
-            ):
-                before = " ".join(module.lines[max(line - 12, 0) : line])
-                if not re.search(r"exists|isfile|is_file|download", before) and not tree.ending(name):
-                    read[name].append((path, in_code(module.path, line, call.within)))
-    if not read:
-        return
+            before = " ".join(module.lines[max(line - 12, 0) : line])
+            if not _ELSEWHERE.search(path) and not re.search(r"exists|isfile|is_file|download", before):
+                yield path, in_code(module.path, line, call.within)
+
+
+def _passed(survey: Survey) -> Iterator[tuple[str, Site]]:
+    """Absent weights that a command gives to a script, unless their name is one that training would give."""
+    for command, _ in survey.runs:
+        for path in filter(_WEIGHTS.search, command.inputs) if survey.weight(command.path) > ASIDE else ():
+            is_plain = _FILE.fullmatch(_name(path)) and not UNKNOWN.search(path) and not _ELSEWHERE.search(path)
+            if is_plain and not _TRAINED.search(path) and not survey.tree.ending(_name(path)):
+                yield path, Site(command.path, command.line)
+
+
+def _is_hosted(survey: Survey, rule: Rule) -> bool:
+    about = r"model|weight|checkpoint|ckpt" if rule is CHECKPOINT else r"data|corpus|embedding|feature"
+    return bool(re.search(rf"(?:{about})[^\n]{{0,200}}(?:{_HOSTED})|download[^\n]{{0,200}}(?:{about})", survey.prose))
+
+
+def _provided(survey: Survey, paths: _Paths) -> Callable[[str], bool]:
+    """Whether code may write a path, a command may fetch it, or a committed archive may hold it."""
+    written = {
+        _name(paths.of(module, each))
+        for module in survey.code
+        for call in filter(_writes, module.called("open", "File", *_WRITES))
+        for each in call.node.args[:2]
+    }
     made = [
         re.compile(".*".join(map(re.escape, name.split(_ANY)[:4])))
         for name in written
@@ -131,31 +141,56 @@ def absent_inputs(survey: Survey) -> Iterator[Hit]:
     ]
     fetching = " ".join(each.text for each in survey.repository.commands if not each.script or each.outputs)
     fetching += " ".join(text for module in survey.code for text, _, _ in module.strings if text.startswith("http"))
-    archives = tree.matching(r"\.(?:zip|tar|tgz|gz|7z|rar|bz2|xz)$")
-    absent: dict[Rule, dict[str, list[Site]]] = defaultdict(dict)
-    for name, places in read.items():
-        stem, path = name.partition(".")[0], places[0][0]
-        if (
+    archives = survey.tree.matching(r"\.(?:zip|tar|tgz|gz|7z|rar|bz2|xz)$")
+
+    def provided(path: str) -> bool:
+        stem = (name := _name(path)).partition(".")[0]
+        return (
             any(pattern.fullmatch(name) or pattern.fullmatch(stem) for pattern in made)
             or name in fetching
-            or survey.mentions(name)
-        ):
-            continue
-        # A name that stands elsewhere too may be written there, by a call that is not known.
-        if sum(text.endswith(name) for module in survey.code for text, _, _ in module.strings) > len(places):
-            continue
-        rule = CHECKPOINT if _WEIGHTS.search(path.lower()) else DATA
-        if path.startswith(_ANY) or any(
-            stem in each or each.partition(".")[0].rpartition("/")[2] in path.split("/") for each in archives
-        ):
-            continue
-        absent[rule][path.replace(_ANY, "*")] = [site for _, site in places]
+            or any(stem in each or _name(each.partition(".")[0]) in path.split("/") for each in archives)
+        )
+
+    return provided
+
+
+def absent_inputs(survey: Survey) -> Iterator[Hit]:
+    paths = _Paths(survey)
+    loaded, passed = list(_loaded(survey, paths)), list(_passed(survey))
+    loads = Counter(_name(path) for path, _ in loaded)
+    # A name that stands elsewhere too may be written there, by a call that is not known.
+    texts = (
+        [text for module in survey.code for text, _, _ in module.strings if text.endswith((*loads,))] if loads else []
+    )
+    unique = {name for name in loads if sum(text.endswith(name) for text in texts) <= loads[name]}
+    wanted = [(path, site) for path, site in loaded if _name(path) in unique and not survey.mentions(_name(path))]
+    wanted += passed if passed and not _is_hosted(survey, CHECKPOINT) else []
+    if not wanted:
+        return
+    provided = _provided(survey, paths)
+    absent: dict[Rule, dict[str, list[Site]]] = defaultdict(lambda: defaultdict(list))
+    for path, site in wanted:
+        if not provided(path):
+            absent[CHECKPOINT if _WEIGHTS.search(path.lower()) else DATA][re.sub(f"{_ANY}+", "*", path)].append(site)
     for rule, files in absent.items():
-        about = r"model|weight|checkpoint|ckpt" if rule is CHECKPOINT else r"data|corpus|embedding|feature"
-        hosted = re.search(rf"(?:{about})[^\n]{{0,200}}(?:{_HOSTED})|download[^\n]{{0,200}}(?:{about})", survey.prose)
+        hosted = _is_hosted(survey, rule)
         names = sorted(files, key=lambda path: -max(survey.weight(site.path) * site.weight for site in files[path]))
         verb, them = ("is", "it") if len(names) == 1 else ("are", "them")
-        message = f"{listed(names, most=3)} {verb} loaded, but not in the repository, and no document names {them}."
+        message = (
+            f"{listed(names, most=3)} {verb} loaded, but not in the repository, and nothing says where to get {them}."
+        )
         message += " The README's downloads were not looked into." if hosted else ""
-        fix = "Commit each file, or give its address and checksum, or the command that makes it."
-        yield rule.hit("", message, fix, [site for path in names for site in files[path]], 0.45 if hosted else 1)
+        yield rule.hit("", message, _FIX, [site for path in names for site in files[path]], 0.45 if hosted else 1)
+
+
+def hollow_files(survey: Survey) -> Iterator[Hit]:
+    """Files of binary formats that were committed empty, or as pointers that Git LFS will never replace."""
+    tree = survey.tree
+    has_lfs = any("filter=lfs" in tree.text(path) for path in tree.ending(".gitattributes"))
+    for path in islice((path for path in tree.files if path.endswith(_BINARY)), MAX_SIZED):
+        size = tree.size(path)
+        is_pointer = size and size < 200 and not has_lfs and tree.text(path).startswith("version https://git-lfs")
+        if (size == 0 or is_pointer) and survey.weight(path) > ASIDE:
+            state = "is a Git LFS pointer, and no .gitattributes has it fetched" if is_pointer else "is empty"
+            rule = CHECKPOINT if _WEIGHTS.search(path.lower()) else DATA
+            yield rule.hit("hollow", f"{path} {state}.", _FIX, [Site(path, 1)])

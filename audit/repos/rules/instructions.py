@@ -56,14 +56,8 @@ def _last(word: str) -> str:
 def _named(command: Command) -> Iterator[str]:
     if command.script:
         yield command.script
-    for before, word in zip(command.words, command.words[1:], strict=False):
-        word = word.rpartition("=")[2]
-        is_listing = before in ("-r", "-f", "--file") and re.search(r"pip|conda|mamba", " ".join(command.words[:3]))
-        is_output = re.search(r"out|save|dump|^-o$", before)
-        if (is_listing and "." in word) or (
-            word in " ".join(command.arguments) and _SETTINGS.search(word) and not is_output
-        ):
-            yield word
+    yield from (word for word in command.listings if "." in word)
+    yield from filter(_SETTINGS.search, command.inputs)
 
 
 def _missing(survey: Survey, path: str, site: Site, verb: str) -> Hit:

@@ -18,7 +18,8 @@ _ROOTS = (
     r"|global|research|local\w*|srv|content/g?drive"
 )
 _PATH = re.compile(
-    rf"(?:/(?:{_ROOTS})/[\w.-]|[C-Z]:(?:\\\\?|/)\w\w|~/(?:Desktop|Documents|Downloads|Dropbox)/"
+    rf"(?:/(?:{_ROOTS})/[\w.-]|[C-Z]:(?:\\\\?|/)\w\w"
+    r"|~/(?:(?i:desktop|documents|downloads|dropbox|repos?|code|git\w*|projects?|research|work\w*)/|\w[\w.-]*/[\w.-]+/\w)"
     r"|/(?!(?:usr|tmp|etc|dev|proc|sys|bin|sbin|lib\w*|var|opt|run|api|v\d|System|Library|Applications)/)(?:[\w.-]+/){3}\w)[^\s\"',;)]*"
 )
 _IN_TEXT = re.compile(rf"(?<![^\s\"'=:,\[(])(?<!:(?=/))(?:{_PATH.pattern})")

@@ -5,12 +5,12 @@ from packaging.version import InvalidVersion, Version
 
 # A distribution, the release, the module, the names in it that are gone, and what to use.
 _REMOVED = """
-numpy | 1.24 | numpy | float int object str | the built-in type of that name
+numpy | 1.24 | numpy | float int complex object str | the built-in type of that name
 numpy | 1.23 | numpy | asscalar alen | .item() and len()
 numpy | 2.0 | numpy | float_ complex_ unicode_ string_ Inf Infinity infty NINF PINF NaN NAN | np.float64, np.inf, np.nan
-numpy | 2.0 | numpy | product cumproduct alltrue sometrue | np.prod, np.all, np.asmatrix and so on
-numpy | 2.0 | numpy | round_ asfarray mat msort | np.prod, np.all, np.asmatrix and so on
-numpy | 1.24 | numpy | complex | the built-in type of that name
+numpy | 2.0 | numpy | product cumproduct alltrue sometrue | np.prod, np.cumprod, np.all and np.any
+numpy | 2.0 | numpy | round_ asfarray mat msort | np.round, np.asarray, np.asmatrix and np.sort
+numpy | 2.4 | numpy | trapz in1d | np.trapezoid and np.isin
 scipy | 1.3 | scipy.misc | imread imsave imresize imrotate toimage fromimage bytescale | imageio or Pillow
 scipy | 1.3 | scipy.misc | logsumexp comb factorial | scipy.special
 scipy | 1.3 | scipy.ndimage | imread | imageio
@@ -25,11 +25,15 @@ scikit-learn | 0.23 | sklearn.utils | linear_assignment_ | scipy.optimize.linear
 scikit-learn | 0.22 | sklearn.preprocessing | Imputer | sklearn.impute.SimpleImputer
 scikit-learn | 0.22 | sklearn.datasets | fetch_mldata | fetch_openml
 scikit-learn | 0.23 | sklearn.metrics | jaccard_similarity_score | jaccard_score
+scikit-learn | 0.24 | sklearn | datasets.base datasets.samples_generator metrics.ranking | the parent package
+scikit-learn | 0.24 | sklearn | linear_model.logistic neighbors.kde manifold.t_sne ensemble.forest | the parent package
+scikit-learn | 0.24 | sklearn.utils | testing | numpy.testing
 scikit-learn | 1.2 | sklearn.datasets | load_boston | another data set
 scikit-learn | 1.2 | sklearn.metrics | plot_confusion_matrix plot_roc_curve | the Display classes
 scikit-image | 0.18 | skimage.measure | compare_ssim compare_psnr compare_mse compare_nrmse | skimage.metrics
 scikit-image | 0.19 | skimage.measure | marching_cubes_lewiner marching_cubes_classic | marching_cubes
 scikit-image | 0.19 | skimage.draw | circle | skimage.draw.disk
+scikit-image | 0.20 | skimage.feature | greycomatrix | graycomatrix
 pandas | 1.0 | pandas | rolling_mean ewma read_msgpack | .rolling(), .ewm() and Parquet
 pandas | 2.0 | pandas | Int64Index Float64Index np datetime | pd.Index, numpy and datetime
 networkx | 3.0 | networkx | from_numpy_matrix to_numpy_matrix | the _array functions
@@ -44,7 +48,7 @@ torch | 1.13 | torch | eig solve lstsq matrix_rank | torch.linalg
 torch | 2.0 | torch | symeig | torch.linalg.eigh
 torch | 1.0 | torch.utils | ffi serialization.load_lua | C++ extensions, and the torchfile package
 torch | 1.9 | torch.autograd.gradcheck | zero_gradients | x.grad = None
-torchvision | 0.13 | torchvision.transforms | Scale RandomSizedCrop | Resize and RandomResizedCrop
+torchvision | 0.12 | torchvision.transforms | Scale RandomSizedCrop | Resize and RandomResizedCrop
 torchvision | 0.17 | torchvision.transforms | functional_tensor | torchvision.transforms.functional
 torchvision | 0.11 | torchvision.models | utils | torch.hub.load_state_dict_from_url
 torchvision | 0.15 | torchvision.models.resnet | model_urls | the weights' enumerations
@@ -64,13 +68,17 @@ tensorflow | 2.0 | tensorflow | py_func python_io Summary summary.FileWriter | t
 tensorflow | 2.0 | tensorflow | nn.rnn_cell nn.dynamic_rnn sparse_tensor_dense_matmul | tf.compat.v1
 tensorflow | 2.0 | tensorflow.train | AdamOptimizer GradientDescentOptimizer | tf.compat.v1
 tensorflow | 2.0 | tensorflow.train | MomentumOptimizer RMSPropOptimizer Saver | tf.compat.v1
-keras | 2.13 | keras | engine layers.core layers.convolutional | keras.layers and keras.utils
-keras | 2.13 | keras | layers.recurrent layers.merge utils.np_utils | keras.layers and keras.utils
+keras | 2.13 | keras | engine layers.core layers.convolutional utils.np_utils | keras.layers and keras.utils
+keras | 2.9 | keras.layers | recurrent merge advanced_activations wrappers | keras.layers
 transformers | 4.0 | transformers | modeling_bert tokenization_bert | transformers.models
 transformers | 4.0 | transformers | modeling_roberta modeling_gpt2 configuration_bert | transformers.models
 transformers | 4.50 | transformers | AdamW | torch.optim.AdamW
 datasets | 3.0 | datasets | load_metric | the evaluate package
 pytorch-lightning | 1.5 | pytorch_lightning | metrics | torchmetrics
+pytorch-lightning | 2.0 | pytorch_lightning.utilities | distributed | utilities.rank_zero
+pytorch-lightning | 2.0 | pytorch_lightning.utilities.seed | seed_everything | pytorch_lightning.seed_everything
+huggingface-hub | 0.26 | huggingface_hub | cached_download | hf_hub_download
+timm | 0.9 | timm.models.layers | helpers | timm.layers
 mmcv | 2.0 | mmcv | runner parallel Config | mmengine
 jax | 0.3.2 | jax.ops | index_update index_add index | x.at[...]
 jax | 0.6 | jax | tree_map tree_leaves tree_flatten tree_unflatten | jax.tree
@@ -91,7 +99,7 @@ REMOVED = {
 }
 """By dotted name."""
 REMOVED_KEYWORDS = {
-    ("timm", "qk_scale"): (("Block", "Attention", "VisionTransformer"), "0.5"),
+    ("timm", "qk_scale"): (("Block", "Attention", "VisionTransformer"), "0.4.12"),
     ("sklearn", "normalize"): (("LinearRegression", "Ridge", "Lasso", "ElasticNet"), "1.2"),
     ("sklearn", "sparse"): (("OneHotEncoder",), "1.4"),
     ("sklearn", "n_jobs"): (("KMeans",), "1.0"),
@@ -106,7 +114,7 @@ REMOVED_KEYWORDS = {
     ("gensim", "size"): (("Word2Vec", "FastText"), "4.0"),
     ("gensim", "iter"): (("Word2Vec", "FastText"), "4.0"),
     ("keras", "lr"): (("Adam", "SGD", "RMSprop"), "3.0"),
-    ("transformers", "evaluation_strategy"): (("TrainingArguments", "Seq2SeqTrainingArguments"), "4.46"),
+    ("transformers", "evaluation_strategy"): (("TrainingArguments", "Seq2SeqTrainingArguments"), "4.51"),
 }
 """For a package and a keyword, what took it, and the release that no longer does."""
 
@@ -114,14 +122,14 @@ OLDEST_PYTHON = 10
 """The minor version of the oldest Python 3 that people can be expected to have."""
 # The first release with wheels for Python 3.7, 3.8 and so on. Building these from source mostly fails.
 _FIRST_WHEELS = {
-    "numpy": "1.14.5 1.17.3 1.19.3 1.21.2 1.23.2 1.26.0",
-    "scipy": "1.1.0 1.3.2 1.5.4 1.7.2 1.9.2 1.11.2",
-    "pandas": "0.23.2 0.25.2 1.1.3 1.3.3 1.5.0 2.1.1",
-    "scikit-learn": "0.19.2 0.22 0.24.0 1.0.1 1.1.3 1.3.1",
-    "torch": "0.4.1 1.4.0 1.7.1 1.11.0 1.13.0 2.2.0",
-    "torchvision": "0 0.5.0 0.8.2 0.12.0 0.15.0 0.17.0",
+    "numpy": "1.14.5 1.17.3 1.19.3 1.21.2 1.23.2 1.26.0 2.1.0",
+    "scipy": "1.1.0 1.3.2 1.5.4 1.7.2 1.9.2 1.11.2 1.14.1",
+    "pandas": "0.23.2 0.25.2 1.1.3 1.3.3 1.5.0 2.1.1 2.2.3",
+    "scikit-learn": "0.19.2 0.22 0.24.0 1.0.2 1.1.3 1.3.1 1.5.2",
+    "torch": "0.4.1 1.4.0 1.7.1 1.11.0 1.13.0 2.2.0 2.5.0",
+    "torchvision": "0 0.5.0 0.8.2 0.12.0 0.15.0 0.17.0 0.21.0",
     "networkx": "0 0 2.4",  # Earlier releases install, and then fail to import.
-    "tensorflow": "1.13.1 2.2.0 2.5.0 2.8.0 2.12.0 2.16.1",
+    "tensorflow": "1.13.1 2.2.0 2.5.0 2.8.0 2.12.0 2.16.1 2.20.0",
     "tensorflow-gpu": "1.13.1 2.2.0 2.5.0 2.8.0 2.12.0 2.16.1",
 }
 # The first release that needs a later Python than 3.6, 3.7 and 3.8.

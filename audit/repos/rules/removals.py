@@ -101,6 +101,31 @@ def changed_calls(survey: Survey) -> Iterator[Hit]:
                     yield CHANGED_CALL.hit(name, message, fix, [in_code(module.path, call.node.lineno, call.within)])
 
 
+def changed_conventions(survey: Survey) -> Iterator[Hit]:
+    """Two changes that no table of names or keywords can hold, and that stop very many repositories."""
+    python = newest_python(survey)
+
+    def hit(name: str, release: str, what: str, instead: str, site: Site) -> Iterator[Hit]:
+        if not _kept_out(survey, name, Version(release), python, site.path):
+            message = f"{what} from {name} {release} on, and {_cap(survey, name, Version(release))}."
+            yield CHANGED_CALL.hit(name, message, f"{instead}, or pin {name} below {release}.", [site])
+
+    for module in survey.code:
+        for call in module.called("load", "load_all"):
+            if call.name.startswith("yaml.") and not call.argument(1, "Loader") and not call.within & Within.GUARD:
+                site = in_code(module.path, call.node.lineno, call.within)
+                if "yaml" not in module.assignments:
+                    yield from hit("pyyaml", "6.0", f"{call.name} needs a Loader", "Call yaml.safe_load", site)
+    for command, path in survey.runs:
+        if "torch.distributed.launch" in command.words and not re.search("--use.env", command.text):
+            modules = survey.closure([path])
+            flags = {flag for each in modules for option in survey.options(each) for flag in option.flags}
+            lenient = any("parse_known_args" in survey.modules[each].calls for each in modules)
+            if "--local_rank" in flags and "--local-rank" not in flags and not lenient:
+                what = f"{path} knows only --local_rank, but the launcher passes --local-rank"
+                yield from hit("torch", "2.0", what, "Accept both", Site(command.path, command.line))
+
+
 def old_syntax(survey: Survey) -> Iterator[Hit]:
     python, origins = newest_python(survey), survey.repository.origins
     old = [in_code(module.path, module.python_2) for module in survey.code if module.python_2]

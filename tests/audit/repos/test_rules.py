@@ -146,6 +146,69 @@ CASES = [
         [{"data/x.csv": ""}, {"get.sh": "wget https://h.invalid/x.csv"}, {"b.py": "t.to_csv(f'{d}/x.csv')"}],
     ),
     ("absent-weights", "a.py:1", {"a.py": "torch.load('m/best.pth')"}, [{"README.md": "Download best.pth."}]),
+    ("absolute-path", "a.py:1", {"a.py": "d = '~/repos/x'"}, [{"a.py": "d = '~/.cache/a/b'\ne = '~/data'"}]),
+    (
+        "stray-word",
+        "README.md:3",
+        run("python a.py --data cora 6"),
+        [run("python a.py --data=cora --learning-rate -1"), run("python a.py --data cora OPTIONS")]
+        + [{"a.py": PARSER + f"parser.{more}"} for more in ("add_argument('n')", "add_subparsers()")],
+    ),
+    (
+        "stray-word",
+        "README.md:3",
+        run("python a.py --data cora --gpu True")
+        | {"a.py": PARSER + "parser.add_argument('--gpu', action='store_true')"},
+        [{"a.py": PARSER + "parser.add_argument('--gpu', nargs='?')"}],
+    ),
+    (
+        "unknown-option",
+        "README.md:3",
+        run("python a.py --data cora --x 1")
+        | {
+            "a.py": PARSER
+            + "import b\nout.mkdir(parents=True)\nparser.add_argument('--set', nargs=argparse.REMAINDER)",
+            "b.py": "if __name__ == '__main__':\n  other.add_argument('--x')\n  other.parse_known_args()",
+        },
+        [{"b.py": "def add(parser):\n  parser.add_argument('--x')"}, {"README.md": "`python a.py --set --x 1`"}],
+    ),
+    (
+        "undeclared-import",
+        "requirements.txt:1",
+        needs("torch", **{"a.py": "from torch.utils.tensorboard import W", "README.md": "See curves in TensorBoard."}),
+        [needs("torch\ntensorflow"), {"README.md": "# Installation\n\nFirst this.\n\n- TensorBoard"}],
+    ),
+    (
+        "changed-call",
+        "a.py:2",
+        {"a.py": "import yaml\nyaml.load(f)"},
+        [needs("PyYAML==5.4.1"), {"a.py": "import yaml\nyaml.load(f, Loader=L)"}],
+    ),
+    (
+        "changed-call",
+        "go.sh:1",
+        {"go.sh": "python -m torch.distributed.launch a.py", "a.py": PARSER + "parser.add_argument('--local_rank')"},
+        [needs("torch==1.13.1"), {"go.sh": "python -m torch.distributed.launch --use_env a.py"}],
+    ),
+    (
+        "absent-data",
+        "a.py:2",
+        {"a.py": "load(a.root + '/x.npy')\nload(a.root + '/y.npy')", "d/x.npy": "1"},
+        [{"d/y.npy": "1"}, {"a.py": "load(a.root + '/z.npy')\nload(a.root + '/y.npy')"}],
+    ),
+    ("absent-data", "d/x.npy:1", {"d/x.npy": ""}, [{"d/x.npy": "1"}]),
+    (
+        "absent-weights",
+        "w.pth:1",
+        {"w.pth": "version https://git-lfs.github.com/spec/v1\noid sha256:0"},
+        [{".gitattributes": "*.pth filter=lfs"}],
+    ),
+    (
+        "absent-weights",
+        "go.sh:1",
+        {"go.sh": "python a.py --init w/vit.pth", "a.py": ""},
+        [{"README.md": "The weights are at https://h.invalid"}, {"go.sh": "python a.py --save w/vit.pth"}],
+    ),
 ]
 
 
