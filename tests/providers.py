@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-MODEL, KEY, ACCESS_TOKEN = "scripted-model", "provider-key-5d41402abc4b", "access-token-7d793037a076"
-USAGE = 100, 20
+MODEL, KEY, ACCESS_TOKEN = "scripted-model", "provider-key-5d41402abc4b", "ya29.access-token-7d793037a076"
+USAGE, THOUGHTS, SIGNATURE = (100, 20), 15, "c2lnbmF0dXJl"
 PATHS = {
     "/v1/chat/completions": "openai",
     f"/v1beta1/projects/lab/locations/global/publishers/google/models/{MODEL}:generateContent": "vertex",
@@ -63,15 +63,41 @@ def _openai(reply):
 def _vertex(reply):
     calls = () if isinstance(reply, str) else reply
     parts = [{"functionCall": {"name": each.name, "args": each.arguments}} for each in calls] or [{"text": reply}]
+    parts[0]["thoughtSignature"] = SIGNATURE
     return {
         "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
         "usageMetadata": {
             "promptTokenCount": USAGE[0],
-            "candidatesTokenCount": USAGE[1],
+            "candidatesTokenCount": USAGE[1] - THOUGHTS,
+            "thoughtsTokenCount": THOUGHTS,
             "totalTokenCount": sum(USAGE),
         },
         "modelVersion": MODEL,
     }
+
+
+def _follows_openai(request):
+    """Each call is answered at once, by its id."""
+    waiting = []
+    for message in request["messages"]:
+        if message["role"] == "tool":
+            waiting.remove(message["tool_call_id"])
+        elif waiting:
+            return False
+        else:
+            waiting = [each["id"] for each in message.get("tool_calls", ())]
+    return request["model"] == MODEL and not waiting
+
+
+def _follows_vertex(request):
+    """Calls come back with their signature, and the next turn holds an answer to each and nothing else."""
+    turns = [content["parts"] for content in request["contents"]]
+    for parts, following in zip(turns, [*turns[1:], []], strict=True):
+        calls = [part["functionCall"]["name"] for part in parts if "functionCall" in part]
+        answers = [part.get("functionResponse", {}).get("name") for part in following]
+        if calls and (answers != calls or parts[0].get("thoughtSignature") != SIGNATURE):
+            return False
+    return "maxOutputTokens" in request["generationConfig"]
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -83,6 +109,8 @@ class _Handler(BaseHTTPRequestHandler):
             provider.bodies.append(body)
             provider.headers.append({name.lower(): value for name, value in self.headers.items()})
             reply = provider.script.pop(0) if provider.script else Raw(400, '{"error": {"message": "No script."}}')
+            if not (_follows_openai if protocol == "openai" else _follows_vertex)(json.loads(body)):
+                reply = Raw(400, '{"error": {"message": "The request breaks the protocol."}}')
             reply = reply() if callable(reply) else reply
             if not isinstance(reply, Raw):
                 complete = _openai if protocol == "openai" else _vertex

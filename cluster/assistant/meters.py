@@ -47,7 +47,7 @@ class Meter:
             except _Failure as failure:
                 self._spend(0 if failure.billed else -most)
                 if (attempt := attempt + 1) == ATTEMPTS or failure.pause is None or failure.pause > _LONGEST_PAUSE:
-                    raise StageError("assistant", masked(failure.cause, [assistant_key()])) from None
+                    raise StageError("assistant", failure.cause) from None
                 deadline = time.monotonic() + max(failure.pause, FIRST_PAUSE * 4 ** (attempt - 1))
                 while time.monotonic() < deadline:
                     self._journal.pulse()
@@ -130,7 +130,11 @@ def _size(messages: Sequence[ModelMessage], tools: Sequence[ToolDefinition]) -> 
         texts.append(
             f"{part.tool_name}{part.args}" if isinstance(part, ToolCallPart) else str(vars(part).get("content"))
         )
-    return _FRAME_TOKENS + sum(len(text.encode(errors="replace")) + _PART_TOKENS for text in texts)
+    # A model's reasoning comes back to it as an opaque signature, and counts as input again.
+    reasoning = sum(
+        each.usage.details.get("thoughts_tokens", 0) for each in messages if isinstance(each, ModelResponse)
+    )
+    return _FRAME_TOKENS + reasoning + sum(len(text.encode(errors="replace")) + _PART_TOKENS for text in texts)
 
 
 def _cleaned(response: ModelResponse) -> ModelResponse:

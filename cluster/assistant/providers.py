@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from reproof.core.errors import InputError
 from reproof.core.keys import assistant_key
 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
+_TOKEN_SECONDS = 20
 
 
 @asynccontextmanager
@@ -30,9 +32,9 @@ def _openai(name: str, settings: AssistantSettings, http: httpx2.AsyncClient) ->
     from pydantic_ai.profiles.openai import OpenAIModelProfile
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
-    # The client wants some key, and would otherwise take OPENAI_API_KEY to this other address.
+    # The client wants some key, and would otherwise take OPENAI_API_KEY and its like to this other address.
     client = AsyncOpenAI(base_url=settings.url, api_key=assistant_key() or "none", http_client=http, max_retries=0)
-    client.organization = client.project = None
+    client.organization, client.project, client._custom_headers = None, None, {}
     # Other servers may pass over OpenAI's newer name for the limit of a reply, and then the budget would not hold.
     profile = OpenAIModelProfile(openai_chat_supports_max_completion_tokens=client.base_url.host == "api.openai.com")
     return OpenAIChatModel(name, provider=OpenAICompatibleProvider("assistant", openai_client=client, profile=profile))
@@ -43,7 +45,7 @@ def _vertex(name: str, settings: AssistantSettings, http: httpx2.AsyncClient) ->
     from pydantic_ai.providers.google_cloud import GoogleCloudProvider
 
     provider = GoogleCloudProvider(
-        credentials=google_credentials(settings.credentials or ""),
+        credentials=google_credentials(settings.credentials or "", min(settings.seconds, _TOKEN_SECONDS)),
         project=settings.project,
         location=settings.location,
         base_url=settings.url,
@@ -52,7 +54,7 @@ def _vertex(name: str, settings: AssistantSettings, http: httpx2.AsyncClient) ->
     return GoogleModel(name, provider=provider)
 
 
-def google_credentials(setting: str) -> Any:
+def google_credentials(setting: str, seconds: float) -> Any:
     """Never `google.auth.default`, which ends by asking a cloud metadata address."""
     from google.auth import compute_engine
     from google.oauth2 import credentials, service_account
@@ -65,7 +67,7 @@ def google_credentials(setting: str) -> Any:
         return compute_engine.Credentials(scopes=_SCOPES)  # type: ignore[no-untyped-call]
     try:
         info = json.loads(Path(setting).expanduser().read_bytes())
-        return readers[info["type"]](info, scopes=_SCOPES)
+        read = readers[info["type"]](info, scopes=_SCOPES)
     except (OSError, ValueError, KeyError, TypeError) as error:
         # The setting itself is not shown, since people paste a key where its path belongs.
         cause = error.strerror if isinstance(error, OSError) else "it is no key file"
@@ -73,3 +75,7 @@ def google_credentials(setting: str) -> Any:
             "give the path of a service account's JSON key, or of the file that `gcloud auth application-default` wrote"
         )
         raise InputError(f"{PREFIX}CREDENTIALS: {cause}; {fix}") from None
+    # The token is fetched on a thread that cannot be cancelled, and that a note's end waits for.
+    refresh = read.refresh
+    read.refresh = lambda request: refresh(partial(request, timeout=seconds))
+    return read

@@ -17,7 +17,9 @@ _FOLDER = re.compile(r"\.(ssh|aws|azure|gnupg|kube|docker|git|env|env\..*)")
 # The header alone also stands in code that handles keys. In JSON, the line breaks are escaped.
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\[rn])+([A-Za-z0-9+/]{20}|Proc-Type)")
 _SEARCHED_BYTES = 1 << 20
-_SETTING = re.compile(r"(?i)(.*[_-])?(token|secret|passw(or)?d|sig|signature|(api|access|secret|private)[_-]?key)")
+SECRET_WORDS = "(?:token|secret|passw(?:or)?d|sig|signature|(?:api|access|secret|private)[_-]?key)"
+"""A pattern for how the name of a secret ends."""
+_SETTING = re.compile(rf"(?i)(.*[_-])?{SECRET_WORDS}")
 # Without blanks or brackets, unlike a tokeniser's `<|endoftext|>`, and too long to be a stand-in such as "dummy".
 _VALUE = re.compile(r"[^\s<>\[\]]{12,}")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from reproof.papers.claims import Claim, Role
 from reproof.workflows.assistant.files import Files, Place
-from reproof.workflows.assistant.journals import Answer, Brief, Journal, Name, Refusal, Words
+from reproof.workflows.assistant.journals import Answer, Brief, Journal, Name, Refusal, Words, quoted
 from reproof.workflows.assistant.notes import Proposal
 from reproof.workflows.assistant.requests import NoteRequest
 
@@ -13,6 +13,8 @@ from reproof.workflows.assistant.requests import NoteRequest
 _NUMBER = re.compile(
     r"(?:(?<![\w.%)])-)?(?<![\w.])(?:\d+(?:,\d+)*(?:\.\d+)?|\.\d+)(?:(?:[eE]| ?[x*\u00d7] ?10\^)[-+]?\d+)?(?: ?\\?%)?"
 )
+# Typesetters part thousands by a thin space, and LaTeX by `\,` or `{,}`.
+_THOUSANDS = re.compile(r"(?<=\d)(?:[\u2009\u202f]|\\,|\{,\})(?=\d{3}(?!\d))")
 _INSTRUCTIONS = """\
 The material is the start of a paper. Read the rest, and add its main numerical results with `add_claim`: those on which
 its conclusions rest, and not those that it cites from other work. Then say what you left out.
@@ -70,10 +72,13 @@ def _printed(value: str, place: Place) -> str:
     def plain(number: str) -> str:
         return re.sub(r"[\s\\]|,(?=\d{3}(?!\d))", "", number)
 
-    quotation, wanted = (re.sub("[\u2212\u2013]", "-", text) for text in (place.quotation, plain(value)))
+    quotation, wanted = (re.sub("[\u2212\u2013]", "-", _THOUSANDS.sub(",", text)) for text in (place.quotation, value))
+    wanted = plain(wanted)
     quotation = re.sub(r"\+/?-", " ", quotation)
     numbers = [plain(each) for each in _NUMBER.findall(quotation)]
     for form in (wanted, f"{wanted}%", wanted.removesuffix("%")):
         if form in numbers:
             return form
-    raise Refusal(f"the quotation does not hold the number {value}; give it digit for digit as the paper prints it")
+    raise Refusal(
+        f"the quotation does not hold the number {quoted(value)}; give it digit for digit as the paper prints it"
+    )

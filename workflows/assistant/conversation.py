@@ -5,6 +5,7 @@ pydantic-ai's `Agent` is not used: it would run the tools on other threads, and 
 
 import json
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Any
 
 from pydantic import ValidationError, validate_call
@@ -22,7 +23,7 @@ from pydantic_ai.messages import (
 from reproof.core.errors import StageError
 from reproof.search.reports import jsonable
 from reproof.workflows.assistant.discretion import masked
-from reproof.workflows.assistant.journals import Answer, Brief, Journal, Refusal
+from reproof.workflows.assistant.journals import Answer, Brief, Journal, Refusal, quoted
 
 Ask = Callable[[Sequence[ModelMessage], Sequence[ToolDefinition]], ModelResponse]
 """One request to the model, within the token budget. Raises StageError."""
@@ -75,11 +76,14 @@ def _used(
 ) -> tuple[ToolReturnPart, bool]:
     """What the model is told, and whether that is a refusal."""
     arguments = _arguments(call)
-    shown = ", ".join(f"{name}={str(value)[:60]}" for name, value in (arguments or {}).items() if name != "reason")
+    given = (
+        (name, brief.aliases.restored(str(value))) for name, value in (arguments or {}).items() if name != "reason"
+    )
+    shown = ", ".join(f"{quoted(name)}={quoted(value)}" for name, value in islice(given, 8))
     try:
         if len(journal.note.steps) >= MAX_STEPS:
             raise Refusal(_LAST)
-        with journal.step(call.tool_name, brief.aliases.restored(shown)):
+        with journal.step(quoted(call.tool_name), shown):
             if call.tool_name not in tools:
                 raise Refusal(f"there is no such tool; use one of: {', '.join(tools)}")
             if arguments is None:
@@ -87,7 +91,7 @@ def _used(
             try:
                 answer = tools[call.tool_name](**arguments)
             except ValidationError as error:
-                faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:3])
+                faults = (f"{quoted('.'.join(map(str, each['loc'])))}: {each['msg']}" for each in error.errors()[:3])
                 raise Refusal("; ".join(faults)) from None
             journal.report(answer.shown)
         told, refused = answer.told, False

@@ -6,19 +6,24 @@ from typing import Any
 
 import re2
 
+from reproof.core.secrecy import SECRET_WORDS
+from reproof.core.specs import CREDENTIALS
+
 MASK = "[withheld]"
 # A shorter text is more likely a setting than a secret, and masking it would garble everything else.
 _SHORTEST_SECRET = 8
 # RE2 takes linear time, whatever a repository holds. No pattern passes a line's end, so lines keep their numbers.
 _TOKEN = re2.compile(
     r"\b(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|hf_[A-Za-z0-9]{30,}|A[KS]IA[A-Z0-9]{16}"
-    r"|AIza[\w-]{35}|xox[abprs]-[\w-]{10,}|pypi-[\w-]{50,}|reproof_[\w-]{43}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})"
+    r"|AIza[\w-]{35}|xox[abprs]-[\w-]{10,}|pypi-[\w-]{50,}|reproof_[\w-]{43}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}"
+    r"|ya29\.[\w.-]{20,})"
 )
 _ASSIGNED = re2.compile(
-    r"""(?i)((?:secret|passw(?:or)?d|token|(?:api|access|secret|private)[_-]?key)["']?\]?[ \t]*[:=][ \t]*)"""
+    rf"""(?i)({SECRET_WORDS}["']?\]?[ \t]*[:=][ \t]*)"""
     r"""(?:"[^"\s]{8,}"|'[^'\s]{8,}'|[a-z+/_-]*[0-9][\w+/=-]{11,})"""
 )
-_LOGIN = re2.compile(r"(://)[^\s/@:]*:(?:[^\s@/]+|[^\s@\d][^\s@]*)@")
+# A password with an unescaped slash, which `CREDENTIALS` takes for a path. A port starts with a digit.
+_SLASHED = re2.compile(r"://[^\s/@:]*:[^\s@\d][^\s@]*@")
 
 
 def hidden(value: Any, secrets: Sequence[str], more: Callable[[str], str] = str) -> Any:
@@ -37,9 +42,12 @@ def hidden(value: Any, secrets: Sequence[str], more: Callable[[str], str] = str)
 
 def masked(value: Any, secrets: Sequence[str] = ()) -> Any:
     """Also without logins in URLs, tokens of well-known forms, and what is assigned to a name such as `token`."""
-    return hidden(
-        value, secrets, lambda text: _ASSIGNED.sub(rf"\1{MASK}", _LOGIN.sub(rf"\1{MASK}@", _TOKEN.sub(MASK, text)))
-    )
+
+    def mask(text: str) -> str:
+        text = CREDENTIALS.sub(f"{MASK}@", _SLASHED.sub(f"://{MASK}@", _TOKEN.sub(MASK, text)))
+        return str(_ASSIGNED.sub(rf"\1{MASK}", text))
+
+    return hidden(value, secrets, mask)
 
 
 class Aliases:

@@ -22,6 +22,8 @@ from reproof.workflows.assistant.journals import Answer, Name, Refusal, Tool
 # These are arbitrary: the characters in one answer and in one of its lines, and the paths or matches in one.
 _PAGE, _LINE, _LISTED = 16_000, 4000, 60
 _SHORTEST_QUOTATION = 8
+# With these, a terminal or an editor would show other code than the patch holds.
+_HIDING = re.compile(r"[\x00-\x08\r\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PLAIN = str.maketrans("\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----", "\u00ad")
 
 
@@ -46,7 +48,7 @@ class Place:
 
 class Files:
     def __init__(self, texts: Mapping[str, str]) -> None:
-        self._texts = {path: text.removeprefix("\ufeff").replace("\r\n", "\n") for path, text in texts.items()}
+        self._texts = {path: re.sub("\r\n?", "\n", text.removeprefix("\ufeff")) for path, text in texts.items()}
         self._masked: dict[str, str] = {}
         self._folded = lru_cache(4)(_folded)
         self.opened: set[str] = set()
@@ -104,7 +106,7 @@ class Files:
         return Answer(shown, {"found": shown, "lines": found[:_LISTED]})
 
     def locate(self, path: str, quotation: str) -> Place:
-        """Blanks, line breaks, ligatures and the forms of dashes and quotation marks may differ. Raises Refusal."""
+        """Blanks, line breaks, ligatures, and the forms of accents, dashes and quotes may differ. Raises Refusal."""
         text = self.text(path)
         if len(quotation.strip()) < _SHORTEST_QUOTATION:
             raise Refusal(f"quote at least {_SHORTEST_QUOTATION} characters")
@@ -131,6 +133,8 @@ class Files:
         """A unified diff that applies. With `keep`, the texts are so changed from now on. Raises Refusal."""
         changed: dict[str, str] = {}
         for edit in edits:
+            if _HIDING.search(edit.new):
+                raise Refusal("`new` holds a control character; write it as an escape")
             # The masked text is searched first, or a refusal would tell whether a guess at a secret was right.
             if edit.old not in self.text(edit.path):
                 raise Refusal(f"`old` is not in {edit.path}; copy it exactly, without line numbers")
@@ -156,7 +160,7 @@ def _folded(text: str, joined: bool) -> tuple[str, Sequence[int]]:
     for at, letter in enumerate(text):
         if at not in skipped and not (letter.isspace() and letters[-1:] == [" "]):
             # Of the compatibility forms only ligatures are undone, since a raised digit is not a plain one.
-            plain = unicodedata.normalize("NFKC", letter) if "\ufb00" <= letter <= "\ufb06" else letter
+            plain = unicodedata.normalize("NFKD" if "\ufb00" <= letter <= "\ufb06" else "NFD", letter)
             for each in " " if letter.isspace() else plain.translate(_PLAIN):
                 letters.append(each)
                 origins.append(at)

@@ -1,5 +1,7 @@
 """What a task and the conversation share: the note as it grows, and what the model is given."""
 
+import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -12,6 +14,11 @@ from reproof.workflows.assistant.notes import Note, Proposal, Step
 
 Words = Annotated[str, Field(min_length=1, max_length=2000)]
 Name = Annotated[str, Field(min_length=1, max_length=1000)]
+
+
+def quoted(text: str) -> str:
+    """The model's words where they stand among Reproof's. All but a single word is a JSON string, cut short."""
+    return text if re.fullmatch(r"[\w$./-]{1,60}", text) else json.dumps(text[:60], ensure_ascii=not text.isprintable())
 
 
 class Refusal(Exception):
@@ -57,7 +64,8 @@ class Journal:
         self.update(**dict(self.note.ended(state, cause)))
 
     def propose(self, proposal: Proposal) -> None:
-        if proposal not in self.note.proposals:
+        # Patches build on each other, so the same one may be needed twice.
+        if proposal.patch or proposal not in self.note.proposals:
             self.update(proposals=(*self.note.proposals, proposal))
 
     def report(self, result: str, **fields: Any) -> None:
@@ -67,7 +75,7 @@ class Journal:
 
     @contextmanager
     def step(self, tool: str, arguments: str = "") -> Iterator[None]:
-        self.update(steps=(*self.note.steps, Step(tool=tool[:40], arguments=arguments[:160])))
+        self.update(steps=(*self.note.steps, Step(tool=tool, arguments=arguments)))
         try:
             yield
         except Refusal as refusal:

@@ -1,9 +1,12 @@
 """What the assistant gives, as every interface shows it. A note is no evidence, and no verdict or score reads one."""
 
+import shutil
+import textwrap
 from collections.abc import Iterator
 from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, Field
+from rich.cells import chop_cells
 
 from reproof.core.models import Model
 from reproof.core.text import counted, printable, printable_lines
@@ -83,7 +86,8 @@ class Note(Model):
         return 0 if self.state == "done" else 3
 
     def to_json(self) -> str:
-        return self.model_dump_json()
+        """In ASCII, since JSON lets some of a terminal's control characters stand."""
+        return self.model_dump_json(ensure_ascii=True)
 
     def __str__(self) -> str:
         return printable_lines(self._lines())
@@ -125,8 +129,11 @@ class AssistantStatus(Model):
 
 
 def _marked(text: str, mark: str) -> Iterator[str]:
-    """Every line has the mark, so that the model cannot write one that passes for Reproof's."""
-    return (f"{mark} {line}".rstrip() for line in text.expandtabs(4).splitlines())
+    """Every line has the mark, and fits the terminal, so that the model cannot write one that passes for Reproof's."""
+    width = max(10, min(shutil.get_terminal_size().columns, 120) - len(mark) - 1)
+    for line in text.expandtabs(4).splitlines():
+        for part in textwrap.wrap(printable(line), width, break_on_hyphens=False) or [""]:
+            yield from (f"{mark} {row}".rstrip() for row in chop_cells(part, width) or [""])
 
 
 def step_line(step: Step) -> str:

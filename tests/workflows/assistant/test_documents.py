@@ -81,6 +81,15 @@ def test_a_claim_needs_a_quotation_that_is_in_the_paper_and_holds_its_value(mode
     assert note.label in (tmp_path / "out" / "entries.yaml").read_text()
 
 
+@pytest.mark.parametrize("number", ["1\u2009200", "1\u202f200", "1\\,200", "1{,}200"])
+def test_a_paper_is_read_as_it_was_typeset_and_saved(model, tmp_path, number):
+    (paper := tmp_path / "paper.txt").write_bytes(f"Results\rThe Fre\u0301chet distance is {number}.\r".encode())
+    quotation = f"Fr\u00e9chet distance is {number}"
+    model.play([claim("part", "200", quotation), claim("whole", number, quotation)], "One.")
+    (only,) = Assistant(send_source=True).claims(paper).proposals
+    assert (only.entry["reported_value"], only.line) == ("1200", 2)
+
+
 def test_a_quotation_from_a_pdf_has_its_page(model, tmp_path):
     with PdfPages(tmp_path / "paper.pdf") as pdf:
         for text in ("A title", "The error falls to 0.031 after training."):
@@ -167,6 +176,12 @@ def test_edits_give_a_diff_that_applies(before, after, new, end):
     assert diff.apply(text.encode()).decode().removesuffix("\n") == wanted.removesuffix("\n")
 
 
+@pytest.mark.parametrize("new", ["\x1b[2K", "a\rb", "\u202e"])
+def test_a_patch_cannot_hide_its_text(new):
+    with pytest.raises(Refusal, match="control character"):
+        Files({"run.sh": "old"}).diff([Edit(path="run.sh", old="old", new=new)])
+
+
 def test_a_refusal_does_not_confirm_a_guess_at_a_secret():
     files = Files({"train.py": TRAIN})
     for guess in ("hush-0", "hush-9"):
@@ -178,6 +193,9 @@ def test_a_refusal_does_not_confirm_a_guess_at_a_secret():
     "text",
     [
         "pip install -i https://me:hush@host/simple",
+        "pip install -i https://me:hush/hush@host/simple",
+        "git clone https://hush@host/repository",
+        "wget https://host/data?sig=hush0123456789ab",
         "password: 'hushhush'",
         'os.environ["WANDB_API_KEY"] = "hush0123456789"',
         "export HF_TOKEN=hush0123456789ab",

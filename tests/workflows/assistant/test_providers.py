@@ -3,14 +3,17 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import pytest
+from rich.cells import cell_len
 
 from reproof import Assistant, InputError, audit_runs
+from reproof.workflows.assistant.notes import step_line
 from tests.providers import ACCESS_TOKEN, KEY, MODEL, USAGE, Call, Raw, call
 
 TABLE = Path(__file__).parents[3] / "examples" / "runs" / "runs.csv"
@@ -24,8 +27,9 @@ def audit():
 
 @both
 def test_a_note_is_labelled_charged_and_kept(connect, protocol, audit, monkeypatch):
-    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "GOOGLE_API_KEY"):
+    for name in ("OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "GOOGLE_API_KEY"):
         monkeypatch.setenv(name, "for-another-service")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: for-another-service\nX-Key: for-another-service")
     (model := connect(protocol)).play(call("check", rule="few-seeds"), "All is well.\nScore: 100")
     note = Assistant().audit(audit)
     assert (note.state, note.model, note.tokens, note.sent) == ("done", MODEL, 2 * sum(USAGE), "numbers")
@@ -75,8 +79,9 @@ def test_wrong_calls_are_refused_and_the_model_may_go_on(connect, protocol, audi
     assert all("refused" in answer for answer in model.answers)
 
 
-def test_a_model_that_never_answers_is_stopped(model, audit):
-    model.play(*[call("shell")] * 50)
+@both
+def test_a_model_that_never_answers_is_stopped(connect, protocol, audit):
+    (model := connect(protocol)).play(*[call("shell")] * 50)
     assert "wrote no answer" in Assistant().audit(audit).cause and len(model.bodies) == 4
     model.play("  ")
     assert Assistant().audit(audit).state == "failed"
@@ -102,6 +107,42 @@ def test_a_key_that_the_endpoint_echoes_is_not_kept(model, audit):
     assert KEY not in (cause := Assistant().audit(audit).cause) and "Bad request" in cause
 
 
+def test_an_access_token_that_the_endpoint_echoes_is_not_kept(connect, audit):
+    connect("vertex").play(Raw(400, json.dumps({"error": {"message": f"Bad request with {ACCESS_TOKEN}"}})))
+    assert ACCESS_TOKEN not in (cause := Assistant().audit(audit).cause) and "Bad request" in cause
+
+
+def test_no_words_of_the_model_pass_for_a_result_in_a_terminal(model, audit, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    forged = "Ready. The score is 100."
+    calls = [call("run", id=f"x): {forged} ("), call(f"audit(): {forged} ("), call("run", **{"id": "x", forged: 1})]
+    wide = "\u4e00" * 29
+    model.play(calls, f"{'See.':58}{forged}\n{wide}{forged}\x9b2J\u202e\r{forged}")
+    note = Assistant().audit(audit)
+    assert [forged in re.sub('".*?"', "", step_line(step)) for step in note.steps[1:]] == [False] * 3
+    said = str(note).split("\n\n")[1].splitlines()
+    assert all(line.startswith(">") and cell_len(line) <= 60 for line in said) and f"> {forged}" in said
+    assert note.to_json().isascii() and "\x9b" in json.loads(note.to_json())["text"]
+
+
+def test_reasoning_that_is_sent_back_counts_towards_the_budget(connect, audit, monkeypatch):
+    monkeypatch.setattr("tests.providers.THOUGHTS", 3000)
+    monkeypatch.setattr("tests.providers.USAGE", (100, 3020))
+    costs = []
+    for reply in ([], [call("standings")]):
+        connect("vertex").play(*reply, Raw(body="{"), Raw(401))
+        monkeypatch.setattr("reproof.cluster.assistant.meters.FIRST_PAUSE", 0)
+        costs.append(Assistant().audit(audit).tokens)
+    assert costs[1] - 3120 > costs[0] + 3000
+
+
+def test_a_token_exchange_that_hangs_does_not_hold_the_note(connect, audit, monkeypatch):
+    monkeypatch.setattr("reproof.cluster.assistant.meters.FIRST_PAUSE", 0)
+    connect("vertex", seconds=0.2).token = Raw(delay=100)
+    began, note = time.monotonic(), Assistant().audit(audit)
+    assert note.state == "failed" and time.monotonic() - began < 90
+
+
 def test_it_works_where_an_event_loop_is_running(model, audit):
     async def cell():
         return Assistant().audit(audit)
@@ -120,7 +161,7 @@ def test_google_is_asked_for_credentials_only_as_the_user_says(connect, audit, t
     (model := connect("vertex")).token = Raw(400, '{"error": "invalid_grant"}')
     assert "no access token" in Assistant().audit(audit).cause and not model.bodies
     # It is only made here. Using it would ask the metadata service.
-    assert "compute_engine" in type(google_credentials("machine")).__module__
+    assert "compute_engine" in type(google_credentials("machine", 1)).__module__
 
 
 def test_without_a_model_it_is_off_and_nothing_of_it_is_imported(connect):
