@@ -12,8 +12,9 @@ from typing import Any
 
 from reproof.audit.repos.reading.papers import read_paper
 from reproof.audit.repos.reading.tree import Tree
+from reproof.audit.repos.results import RepoAudit
 from reproof.audit.runs.results import RunAudit
-from reproof.core.documents import language_of
+from reproof.core.documents import language_of, validate
 from reproof.core.errors import InputError
 from reproof.core.secrecy import is_secret
 from reproof.core.text import counted, listed
@@ -71,8 +72,12 @@ def run_audit(given: RunAudit | str | os.PathLike[str]) -> RunAudit:
     if isinstance(given, RunAudit):
         return given
     if os.fspath(given).lower().endswith(".json"):
-        with suppress(ValueError, RecursionError):
-            return RunAudit.model_validate(json.loads(read_text(Path(given), _RESULT_BYTES)))
+        document = None
+        # A table can be JSON too, and its reader says what is wrong with any other file.
+        with suppress(InputError, ValueError, RecursionError):
+            document = json.loads(read_text(Path(given), _RESULT_BYTES))
+        if isinstance(document, dict) and {"findings", "score"} <= document.keys():
+            return validate(RunAudit, document, os.fspath(given))
     from reproof.api.audits import audit_runs
 
     return audit_runs(given)
@@ -107,9 +112,13 @@ def _only(folder: Path, paths: list[str]) -> Tree:
 def repository(folder: Path, notice: Notice) -> dict[str, Any]:
     from reproof.api.repo_audits import audit_repo
 
-    if not (files := texts_of(Tree(folder), notice)):
-        raise InputError(f"{folder}: it holds no code or instructions; give a repository's folder")
-    return {"files": files, "findings": audit_repo(folder).findings[:MAX_FINDINGS]}
+    return audited(Tree(folder), audit_repo(folder), notice)
+
+
+def audited(tree: Tree, audit: RepoAudit, notice: Notice) -> dict[str, Any]:
+    if not (files := texts_of(tree, notice)):
+        raise InputError(f"{audit.repository}: it holds no code or instructions; give a repository that does")
+    return {"files": files, "findings": audit.findings[:MAX_FINDINGS]}
 
 
 def artifact(folder: Path, notice: Notice) -> dict[str, Any]:

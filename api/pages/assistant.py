@@ -1,17 +1,26 @@
 """Asking the assistant, a note as it is written, and the project's notes and policy."""
 
 import json
+import re
 import zipfile
 from contextlib import suppress
 
 from fastapi import APIRouter, Response
 from starlette.datastructures import FormData
 
+from reproof.api import materials
+from reproof.api.callers import Caller
 from reproof.api.pages.forms import Field, Form
+from reproof.api.pages.panels import digest_of_job
 from reproof.api.pages.visits import IN_PROJECT, Admin, Submitter, Viewer, Visit
 from reproof.api.routes import assistant, results
 from reproof.api.routes.parameters import Cursor, Name
+from reproof.audit.repos.reading.tree import Tree
+from reproof.audit.repos.results import RepoAudit
+from reproof.cluster import jobs
 from reproof.cluster.investigations.handlers import INVESTIGATION
+from reproof.cluster.ledger import NotFound
+from reproof.cluster.repo_audits.checkouts import is_url
 from reproof.core.errors import InputError
 from reproof.workflows.assistant.requests import NoteRequest, PolicyChange
 
@@ -49,10 +58,26 @@ def change_assistant(visit: Admin) -> Response:
 @router.post("/notes")
 async def ask_assistant(visit: Submitter) -> Response:
     def work() -> Response:
-        asked = Form(_ASKED, visit.sent).model(NoteRequest, **_material(visit))
-        return visit.go(f"/notes/{assistant.start_note(visit.caller, asked).id}")
+        job = re.fullmatch(r"([\w-]{1,64})/([0-9]{1,9})", str((visit.sent or FormData()).get("job")))
+        material = _repository(visit.caller, job[1], int(job[2])) if job else _material(visit)
+        asked = Form(_ASKED, visit.sent).model(NoteRequest, **material)
+        about = digest_of_job(job[1], int(job[2])) if job else None
+        return visit.go(f"/notes/{assistant.start_note(visit.caller, asked, about).id}")
 
     return await visit.caller.service.slowly(visit.caller.project, work)
+
+
+def _repository(caller: Caller, campaign: str, index: int) -> dict[str, object]:
+    """The files that were audited. A job keeps nothing of a public URL, so that commit is fetched again."""
+    project, intake = caller.project, caller.service.intake
+    job = caller.ledger.job(project, campaign, index)
+    audit = RepoAudit.model_validate_json(job.result) if job.kind == "repo-audit" and job.result else None
+    if not audit or not (archive := audit.source):
+        raise NotFound("this job is no finished audit of a repository")
+    if is_url(archive):
+        archive = intake.uploads.add_commit(project, archive, audit.commit or "")[0]
+    tree = Tree(intake.trees.root(project, jobs.Tree(archive=archive)), git=False)
+    return materials.audited(tree, audit, lambda _: None)
 
 
 def _material(visit: Visit) -> dict[str, object]:

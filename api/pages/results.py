@@ -3,9 +3,10 @@
 import json
 import math
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -13,7 +14,7 @@ from markupsafe import Markup
 
 from reproof.api.callers import Caller
 from reproof.api.models import Campaign, Job
-from reproof.api.pages.panels import Panel, panel
+from reproof.api.pages.panels import Panel, digest_of_job, panel, witnesses_panel
 from reproof.api.pages.visits import Visit
 from reproof.api.routes.campaigns import list_campaigns
 from reproof.audit.repos import outputs as audits
@@ -32,7 +33,7 @@ from reproof.workflows.repairs.results import Verification
 from reproof.workflows.reviews.outline import outline as review_outline
 from reproof.workflows.reviews.outputs import OUTPUTS
 
-_FOLLOW_UPS = 20
+_FOLLOW_UPS, _OLDER = 20, 200
 _IN_THE_LEDGER = ("search", "replay", "repo-audit")
 """The other kinds are shown from their evidence."""
 # Plots take most of a second, and evidence never changes. Only a job of the visitor's project leads to an entry.
@@ -44,9 +45,14 @@ class Shown:
     template: str
     """Under `results/`."""
     values: dict[str, Any]
-    live: bool = False
-    """Whether it will change by itself."""
+    waiting: bool = False
+    """Whether it shows campaigns that have not ended."""
     assistant: Panel | None = None
+
+    @property
+    def live(self) -> bool:
+        """Whether it will change by itself."""
+        return self.waiting or bool(self.assistant and self.assistant.live)
 
 
 def _member(uploads: Uploads, project: str, evidence: str | None, name: str) -> bytes:
@@ -104,13 +110,19 @@ def _examining(caller: Caller, campaign: Campaign, digest: str | None) -> list[J
     ]
 
 
+def _older(caller: Caller, digest: str | None) -> Iterator[Job]:
+    """A few notes make so many campaigns that the investigation is no longer among the latest."""
+    for campaign in list_campaigns(caller, kind="investigate", bundle=digest, limit=_OLDER).items:
+        yield from _examining(caller, campaign, digest)
+
+
 def searched(visit: Visit, result: SearchResult, digest: str | None) -> Shown:
     """With what later jobs have found out about its bundle."""
     caller = visit.caller
     campaigns = list_campaigns(caller, bundle=digest, limit=_FOLLOW_UPS).items if digest else []
     later = [(campaign, job) for campaign in campaigns for job in _examining(caller, campaign, digest) or [None]]
     values = {"result": result, "digest": digest, "later": later, "investigation": None, **_OF_CASES}
-    for _, job in later:
+    for job in chain((job for _, job in later), _older(caller, digest) if len(campaigns) == _FOLLOW_UPS else ()):
         # An investigation that ran experiments alone has nothing for this page.
         if job and job.kind == "investigate" and job.evidence and not _only_experiments(job):
             where = caller.service.uploads, caller.project, job.evidence
@@ -121,8 +133,7 @@ def searched(visit: Visit, result: SearchResult, digest: str | None) -> Shown:
     asking = None
     if digest and (result.witnesses or result.breaks):
         asking = panel(visit, "explain", digest, bundle=digest, investigation=str(values.get("investigated", "")))
-    live = any(not campaign.state.ended for campaign, _ in later) or bool(asking and asking.live)
-    return Shown("search", values, live, asking)
+    return Shown("search", values, any(not campaign.state.ended for campaign, _ in later), asking)
 
 
 def _only_experiments(job: Job) -> bool:
@@ -144,7 +155,7 @@ def _investigation(visit: Visit, job: Job) -> Shown:
     if _only_experiments(job):
         return Shown("investigation", values)
     asking = panel(visit, "explain", result.digest, bundle=result.digest, investigation=job.evidence or "")
-    return Shown("investigation", values, asking.live, asking)
+    return Shown("investigation", values, assistant=asking)
 
 
 def _verification(visit: Visit, job: Job) -> Shown:
@@ -182,14 +193,18 @@ def _review(visit: Visit, job: Job) -> Shown:
     links = [[Item(links=[(subject, f"{visit.base}/bundles/{digest}")])] for digest, subject in bundles.items()]
     blocks = [*review_outline(review), *section("Witnesses to open", grid(["Search"], links))]
     files = _downloads(visit, job, (*OUTPUTS, *(f"drafts/{name}" for name in drafts)))
-    return outlined(job.verdict, review.summary, blocks, files)
+    asking = witnesses_panel(visit, bundles) if bundles else None
+    return replace(outlined(job.verdict, review.summary, blocks, files), assistant=asking)
 
 
 def _repository_audit(visit: Visit, job: Job) -> Shown:
-    audit = RepoAudit.model_validate(job.result)
-    address = f"{visit.base}/campaigns/{visit.request.path_params['id']}/jobs/{job.index}"
+    audit, id = RepoAudit.model_validate(job.result), visit.request.path_params["id"]
+    address = f"{visit.base}/campaigns/{id}/jobs/{job.index}"
     files = {f"audit.{format}": f"{address}/audit.{format}" for format in ("html", "sarif", "json")}
-    return outlined(job.verdict, audits.summary(audit), audits.outline(audit), files)
+    shown = outlined(job.verdict, audits.summary(audit), audits.outline(audit), files)
+    if not audit.source:
+        return shown
+    return replace(shown, assistant=panel(visit, "repository", digest_of_job(id, job.index), job=f"{id}/{job.index}"))
 
 
 VIEWS: dict[str, Callable[[Visit, Job], Shown]] = {

@@ -58,13 +58,13 @@ async def ask_assistant(request: Request, caller: Submitter) -> Note:
     return await caller.service.slowly(caller.project, work)
 
 
-def start_note(caller: Caller, asked: NoteRequest) -> Note:
+def start_note(caller: Caller, asked: NoteRequest, about: str | None = None) -> Note:
     service = caller.service
     if service.desk.off:
         raise Refused(409, "assistant-off", service.desk.off)
     if asked.bundle and service.refusal:
         raise Refused(403, "no-isolation", f"this server accepts no work, since {service.refusal}")
-    return service.desk.start(caller.project, caller.token.id, asked)
+    return service.desk.start(caller.project, caller.token.id, asked, about)
 
 
 @router.get("/notes")

@@ -45,6 +45,8 @@ class RepoAudit(Model):
     format: Literal[1] = 1
     repository: str
     commit: str | None = None
+    source: str | None = None
+    """On a server, where it had the files from: a public URL, or the digest of the project's archive."""
     paper: str | None = None
     findings: tuple[RepoFinding, ...] = ()
     """Most important first."""

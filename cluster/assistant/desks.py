@@ -63,8 +63,11 @@ class Desk:
             spent=policy.spent,
         )
 
-    def start(self, project: str, token: str, request: NoteRequest) -> Note:
-        """`token` is the id of the asker's, under which the note's campaigns are submitted."""
+    def start(self, project: str, token: str, request: NoteRequest, about: str | None = None) -> Note:
+        """`token` is the id of the asker's, under which the note's campaigns are submitted.
+
+        A note on a repository is listed under `about`, if that is given.
+        """
         from reproof.cluster.assistant.writing import blank_note
         from reproof.workflows.assistant import witnesses
 
@@ -77,6 +80,8 @@ class Desk:
         if request.bundle:
             witnesses.checked(request, subject_of(self._intake.uploads.bundle(project, request.bundle)))
         note = blank_note(request, self.settings)
+        if about and request.task == "repository":
+            note = note.model_copy(update={"about": about})
         with self._counting:
             self._writers = {thread: whose for thread, whose in self._writers.items() if thread.is_alive()}
             if list(self._writers.values()).count(project) >= MAX_AT_ONCE:

@@ -54,13 +54,13 @@ def _audit(job: RepoAuditJob, tenure: Tenure, context: Context) -> AuditReport:
             return _run(job, folder.absolute(), tenure)
     if job.git is None:
         folder = Trees(context.store).root(tenure.lease.project, Tree(archive=job.archive))
-        return _run(job, folder, tenure).model_copy(update={"commit": job.commit})
+        return _run(job, folder, tenure).model_copy(update={"commit": job.commit, "source": job.archive})
     with scratch_folder() as scratch:
         settings = Settings()
         _, commit, exported = export_commit(job.git, job.revision or "HEAD", scratch, settings, threading.Event())
         archives.normalise(exported, scratch / "source", settings, skip_links=True)
         unpack(scratch / "source", scratch / "tree")
-        return _run(job, scratch / "tree", tenure).model_copy(update={"commit": commit})
+        return _run(job, scratch / "tree", tenure).model_copy(update={"commit": commit, "source": job.git})
 
 
 def _run(job: RepoAuditJob, folder: Path, tenure: Tenure) -> AuditReport:

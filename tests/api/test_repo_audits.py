@@ -40,6 +40,7 @@ def test_a_server_audits_each_repository_as_this_machine_does_and_one_bad_url_st
         absent, unlisted, audited = audit_repos([f"{url}/absent", "http://127.0.0.1:9/x", f"{url}/audited"])
         assert "cannot be fetched" in absent.error and "does not fetch from" in unlisted.error
         assert (audited.findings, audited.commit) == (expected.findings, commit) and audited.findings
+        assert audited.source == f"{url}/audited"
 
         sources = [{"files": FAULTY}, {"git": f"http://me:s3cret@{api.git.host}/private/audited"}]
         body = {"kind": "repo-audit", "jobs": [{"source": source} for source in sources]}
@@ -47,5 +48,5 @@ def test_a_server_audits_each_repository_as_this_machine_does_and_one_bad_url_st
         with reproof.Client() as own:
             assert own.wait(campaign, 120).verdicts == {"blockers": 2}
         jobs = client.get(f"/v1/campaigns/{campaign}/jobs")
-        assert "s3cret" not in jobs.text
+        assert "s3cret" not in jobs.text and [len(job["result"]["source"]) for job in jobs.json()["items"]] == [64] * 2
         assert all(RepoAudit(**job["result"]).findings == expected.findings for job in jobs.json()["items"])

@@ -355,6 +355,14 @@ def test_the_assistant_stands_apart_from_what_was_measured(browser, visitors, se
         you.page.get_by_label("Send code").check()
         you.press("Review the plan")
         you.sees("Remark: claims[0]")
+
+        you.follow("New job", "Audit a repository")
+        you.start()
+        you.awaits("Look for more findings")
+        model.play(call("list_files"), "There is nothing more.")
+        you.page.get_by_label("Send code").check()
+        you.press("Look for more findings")
+        you.sees("The model opened 0 of")
         assert you.complaints == tab.complaints == [] and "Traceback" not in api.log
 
 

@@ -54,11 +54,14 @@ def above(path: str) -> Iterator[str]:
 
 
 class Tree:
-    def __init__(self, root: Path) -> None:
+    """Without `git`, it has all of the folder's files, and no program is started."""
+
+    def __init__(self, root: Path, *, git: bool = True) -> None:
         if not root.is_dir():
             raise InputError(f"{root}: this is no folder; give a repository's folder, or its https URL")
         self.root = root.resolve()
-        entries = [each.partition("\t") for each in _git(self.root, "ls-files", "--stage", "-z").split("\0") if each]
+        staged = _git(self.root, "ls-files", "--stage", "-z") if git else ""
+        entries = [each.partition("\t") for each in staged.split("\0") if each]
         self.from_git = bool(entries)
         listed = (path for _, _, path in entries) if entries else _walk(self.root)
         self.files = dict.fromkeys(sorted(islice(listed, MAX_FILES + 1)))

@@ -1,6 +1,6 @@
 import pytest
 
-from reproof import Assistant, audit_runs
+from reproof import Assistant, InputError, audit_runs
 from reproof.audit.runs.checks.catalogue import RULES
 from tests.audit.tables import changed, clean, renamed, saved
 from tests.providers import call
@@ -40,3 +40,6 @@ def test_a_summary_that_passes_over_a_finding_says_so_and_changes_nothing(model,
     note = Assistant(send_source=True).audit(printed)
     assert "perfect-score" in note.notices[0] and "message" in model.answers[0]["findings"][0]
     assert note.steps[0].result.startswith("Not ready") and audit_runs(table) == before
+    printed.write_text(before.to_json().replace('"verdict"', '"verdikt"'))
+    with pytest.raises(InputError, match=r"audit\.json: verdi"):
+        Assistant().audit(printed)

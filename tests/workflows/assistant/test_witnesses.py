@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -9,15 +10,19 @@ from reproof import Assistant
 from reproof.actors.tenants import isolation_problem
 from reproof.cluster.assistant import writing
 from reproof.cluster.assistant.settings import read_assistant
+from reproof.cluster.bundles import read_bundle
+from reproof.cluster.investigations.intake import subject_of
 from reproof.core import records
 from reproof.core.home import local_blobs
 from reproof.workflows.assistant.journals import Journal
 from reproof.workflows.assistant.requests import NoteRequest
 from reproof.workflows.investigation.stages import investigate
+from reproof.workflows.repairs.diffs import read_patch
 from reproof.workflows.repairs.holdouts import Frozen
 from reproof.workflows.repairs.verification import verify
-from tests.providers import KEY, call
-from tests.workflows.labs import QUICK, LocalLab, MemoryVault, searched
+from tests.providers import KEY, call, providing
+from tests.whole import finish
+from tests.workflows.labs import QUICK, LocalLab, MemoryVault
 
 CODE = """import os, struct
 api_key = "hush-0123456789"
@@ -84,9 +89,20 @@ class Checks:
 
 
 @pytest.fixture(scope="module")
-def checks(contract):
+def bundle(contract):
+    return finish(contract, 1000).bundle(contract.parent)
+
+
+@pytest.fixture(scope="module")
+def checks(bundle):
     with LocalLab() as lab:
-        yield Checks(searched(contract, 1000), lab)
+        yield Checks(subject_of(read_bundle(bundle, lab.blobs)), lab)
+
+
+@pytest.fixture(scope="module")
+def earlier(checks, contract):
+    (path := contract.with_name("investigation.json")).write_text(checks.found.to_json())
+    return path
 
 
 def test_hypotheses_are_run_and_by_default_only_numbers_are_sent(checks, connect):
@@ -149,27 +165,38 @@ def test_wrong_repairs_are_rejected_and_no_holdout_reaches_the_model(checks, mod
     assert "def narrow" in model.sent and "hush-0123" not in model.sent and "login-for-both" not in model.sent
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(bool(isolation_problem()), reason="no sandbox")
-def test_on_this_machine_a_repair_runs_in_a_sandbox_without_the_key(
-    contract, session, tmp_path, monkeypatch, test_home
-):
-    from tests.providers import providing
-
-    bundle, mark = session.run(contract).bundle, tmp_path / "escaped"
-    session.__exit__()
-    escape = f"""try: open({str(mark)!r}, "w")
+def escaping(mark):
+    code = f"""try: open({str(mark)!r}, "w")
     except OSError: pass
     assert "REPROOF_ASSISTANT_KEY" not in os.environ
     hush_value = hush_x"""
+    return repair(code, "hush_value = narrow(hush_x)")
+
+
+def test_where_no_sandbox_works_a_repair_is_not_run(bundle, earlier, model, tmp_path, monkeypatch):
+    monkeypatch.setattr("reproof.cluster.sessions.holder_problem", lambda holder: f"no {holder} here")
+    monkeypatch.setattr("reproof.cluster.sessions.Session.dispatch", lambda *_: pytest.fail("It was run."))
+    model.play(escaping(tmp_path / "escaped"), "Done.")
+    note = Assistant(send_source=True).explain(bundle, investigation=earlier, output=tmp_path / "note")
+    (only,) = note.proposals
+    assert only.status == "undecided" and "cannot be isolated on this machine: no sandbox here" in only.check
+    assert model.answers == [{"repair": "undecided", "because": "it could not be checked"}]
+    assert list(note.files) == ["note.json"] and not (tmp_path / "escaped").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(bool(isolation_problem()), reason="no sandbox")
+def test_on_this_machine_a_repair_runs_in_a_sandbox_without_the_key(
+    bundle, checks, earlier, tmp_path, monkeypatch, test_home
+):
     with providing() as model:
         for name, value in model.variables().items():
             monkeypatch.setenv(name, value)
-        model.play(repair(escape, "hush_value = narrow(hush_x)"), "Done.")
-        note = Assistant(send_source=True).explain(bundle, output=tmp_path / "note")
+        model.play(escaping(mark := tmp_path / "escaped"), "Done.")
+        note = Assistant(send_source=True).explain(bundle, investigation=earlier, output=tmp_path / "note")
     assert [each.status for each in note.proposals] == ["supported"], str(note)
     assert not mark.exists() and json.loads((tmp_path / "note" / "note.json").read_text())["id"] == note.id
-    assert session.verify(bundle, note.files[f"{note.id}-1.patch"]).verdict == "accepted" and mark.exists()
+    assert checks.verify(read_patch(Path(note.files[f"{note.id}-1.patch"]))).verdict == "accepted" and mark.exists()
     for path in (test_home / "evidence" / "local").glob("*.zip"):
         with zipfile.ZipFile(path) as archive:
             stored = b"".join(map(archive.read, archive.namelist()))
