@@ -25,15 +25,22 @@ class Cause(Model):
     message: Prose
 
 
+NO_GPU = r"(?i)no NVIDIA driver|no CUDA GPUs|not compiled with CUDA|CUDA driver|no CUDA-capable|no kernel image"
 _SIGNS: tuple[tuple[str, Category, Whose], ...] = (
     (r"out of memory|MemoryError|ResourceExhaustedError|std::bad_alloc", "out_of_memory", "unknown"),
-    (r"no NVIDIA driver|No CUDA GPUs|not compiled with CUDA|no CUDA-capable|no kernel image", "hardware", "platform"),
+    (NO_GPU, "hardware", "platform"),
     (r"No space left on device", "other", "platform"),
     (r"Network is unreachable|name resolution|Name or service not known|URLError|ConnectionError", "network", "plan"),
     (r"ModuleNotFoundError|No module named", "missing_dependency", "unknown"),
     (r"ImportError|module '[\w.]+' has no attribute|binary incompatibility", "incompatible_dependency", "unknown"),
     (r"FileNotFoundError|No such file or directory", "missing_file", "unknown"),
 )
+
+
+def last_error(errors: str) -> str:
+    """An import that failed and was caught can stand far above the error that ended the run."""
+    lines = [line.strip() for line in errors.splitlines() if line.strip()]
+    return next((line for line in reversed(lines) if re.match(r"[\w.]*(Error|Exception)\b", line)), "".join(lines[-1:]))
 
 
 def failure_cause(status: str, exit_code: int | None, stderr_tail: str) -> Cause:
@@ -45,10 +52,7 @@ def failure_cause(status: str, exit_code: int | None, stderr_tail: str) -> Cause
         return Cause(category="cancelled", whose="nobody", message="cancelled")
     code = exit_code or 0
     ended = f"killed by signal {-code}" if code < 0 else "killed" if status == "killed" else f"exited with {code}"
-    lines = [line.strip() for line in stderr_tail[-8000:].splitlines() if line.strip()]
-    # An import that failed and was caught can stand far above the error that ended the run.
-    last = next((line for line in reversed(lines) if re.match(r"[\w.]*(Error|Exception)\b", line)), None)
-    last = printable(last or "".join(lines[-1:]), one_line=True)
+    last = printable(last_error(stderr_tail[-8000:]), one_line=True)
     message = f"{ended}: {without_credentials(last)[:300]}".removesuffix(": ")
     if status == "killed" or code in (-9, -15):
         return Cause(category="killed", whose="unknown", message=ended)

@@ -34,6 +34,7 @@ from reproof.workflows.artifacts.benches import OUTPUTS, SOURCE, STDERR, STDOUT,
 from reproof.workflows.artifacts.execution import tail
 
 _PROJECT = "_artifacts"
+RUN_VARIABLES = {**FIXED_VARIABLES, **dict.fromkeys(THREAD_VARIABLES, "1")}
 # Files are dated so before a run, and any write to one shows.
 _UNTOUCHED_NS = 10**18
 
@@ -73,7 +74,7 @@ class LocalBench:
         self._tenant, self._scratch, self._images = tenant, scratch, tenant.images()
         self._trees: dict[str, Path] = {digest_json([]): source}
         self.isolation: Isolation = "sandbox" if tenant.project else "process"
-        self.variables = {**FIXED_VARIABLES, **dict.fromkeys(THREAD_VARIABLES, "1")}
+        self.variables = RUN_VARIABLES
         self.hardware = Hardware(cpu_features=cpu_features(), threads=1)
         folders = (*private, scratch, home(), home().resolve(), Path(sys.prefix), Path.home())
         # A folder such as /root is on every machine.

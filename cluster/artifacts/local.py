@@ -9,7 +9,7 @@ from pathlib import Path
 from reproof.audit.repos.reading.papers import read_paper
 from reproof.audit.repos.reading.repository import Repository
 from reproof.audit.repos.survey import Survey
-from reproof.cluster.artifacts.benches import CleanShell, LocalBench, tenant_for
+from reproof.cluster.artifacts.benches import RUN_VARIABLES, CleanShell, LocalBench, tenant_for
 from reproof.cluster.artifacts.sources import copy_patched, copy_source, links_in
 from reproof.cluster.repo_audits.checkouts import checkout, is_url
 from reproof.core.errors import InputError
@@ -104,7 +104,11 @@ def make_artifact(
         bench = LocalBench(tenant_for(sandbox), scratch / "source", scratch, private, code)
         origin = source if is_url(source) and not source.startswith("file:") else None
         specified = specification.specify(reach, bench, origin, _path(plan), _path(amend))
-        return carry_out(specified, reach, bench, folder, Effort(seconds, smoke_seconds, repairs, smoke_only), say)
+        try:
+            return carry_out(specified, reach, bench, folder, Effort(seconds, smoke_seconds, repairs, smoke_only), say)
+        except KeyboardInterrupt as interrupt:
+            interrupt.add_note(f"{folder} is no artifact, and has the attempts so far. Start again in a new folder.")
+            raise
 
 
 def verify_artifact(
@@ -116,20 +120,19 @@ def verify_artifact(
     left = {folder / name for name in LEFTOVERS}
     if links := links_in(folder, left):
         raise InputError(f"{links[0]}: an artifact holds only plain files and folders; get a copy as it was written")
-    verification.read_artifact(folder)
-    tenant = tenant_for(sandbox)
+    record, tenant = verification.read_artifact(folder), tenant_for(sandbox)
     with scratch_folder() as scratch:
         copy = scratch / "shell" / "artifact"
         shutil.copytree(
             folder, copy, ignore=lambda parent, names: [name for name in names if Path(parent, name) in left]
         )
-        record = verification.read_artifact(folder)
 
         def patched(original: Path, diffs: Sequence[str]) -> str:
             copy_patched(original, diffs, scratch / "patched")
             return tree_digest(scratch / "patched")
 
-        checks, environment = list(verification.on_paper(record, folder, patched)), record.plan.environment
+        checks = list(verification.on_paper(record, folder, patched, RUN_VARIABLES))
+        environment = record.plan.environment
         shell = CleanShell(tenant, copy, environment.python, bool(environment.conda))
         if all(each.passed for each in checks):
             checks += verification.in_a_shell(record, shell, seconds, say)

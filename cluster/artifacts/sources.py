@@ -11,7 +11,7 @@ from reproof.cluster.reproductions.folders import MAX_FILES
 from reproof.cluster.reproductions.gaps import is_lfs_pointer
 from reproof.cluster.reproductions.sources import apply_patch
 from reproof.core.errors import InputError
-from reproof.core.secrecy import is_secret
+from reproof.core.secrecy import is_secret, tell_left_out
 
 _LEFT_OUT = re.compile(r"(.*/)?(\.git|__pycache__)(/.*)?")
 
@@ -23,15 +23,14 @@ def copy_source(tree: Tree, included: Iterable[str], into: Path) -> list[str]:
         if not (path := tree.root / name).exists() or not Path(os.path.normpath(path)).is_relative_to(tree.root):
             raise InputError(f"--include: the repository's folder holds no {name}; give a path from its root")
         names.append(os.path.relpath(path, tree.root))
-    absent, copied = [], 0
+    absent, secrets, copied = [], [], 0
     into.mkdir()
     for name in names:
         path = tree.root / name
-        if (
-            _LEFT_OUT.fullmatch(name)
-            or (into / name).exists()
-            or (not path.is_symlink() and is_secret(path, tree.root))
-        ):
+        if _LEFT_OUT.fullmatch(name) or (into / name).exists():
+            continue
+        if not path.is_symlink() and is_secret(path, tree.root):
+            secrets.append(path)
             continue
         real = Path(os.path.realpath(path))
         is_within = real.is_relative_to(tree.root) and not _LEFT_OUT.fullmatch(os.path.relpath(real, tree.root))
@@ -49,6 +48,7 @@ def copy_source(tree: Tree, included: Iterable[str], into: Path) -> list[str]:
             copied += 1
         if max(copied, len(names) // 2) > MAX_FILES:
             raise InputError(f"the source has more than {MAX_FILES:,} files; name a narrower folder")
+    tell_left_out(secrets, tree.root)
     return absent
 
 

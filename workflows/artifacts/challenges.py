@@ -1,8 +1,7 @@
 """Independent checks. They trust nothing that a stage worked out, and go back to the files' own text."""
 
 import re
-import shlex
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from reproof.audit.repos.reading.tree import joined
@@ -27,9 +26,11 @@ from reproof.workflows.artifacts.records import (
     Specification,
     Stage,
 )
-from reproof.workflows.artifacts.scripts import LOCK, launcher
+from reproof.workflows.artifacts.scripts import LOCK, SETUP, launcher_files, setup_script
 
 _SHOWN = 5
+Patched = Callable[[Path, Sequence[str]], str]
+"""It gives the digest of a folder with these diffs applied."""
 
 
 def challenge(stage: Stage, check: str, faults: Iterable[str], otherwise: str, claims: Iterable[str] = ()) -> Challenge:
@@ -120,21 +121,15 @@ def _thawed(artifact: Artifact, folder: Path) -> Iterator[str]:
     claims = tuple(map(without_unit, artifact.plan.claims, frozen.plan.claims))
     if claims != frozen.plan.claims or len(claims) != len(artifact.plan.claims):
         yield "a claim or its check was changed after the plan was frozen"
-    before = {
-        each.id: (each.command, each.seeds, each.repeats, each.grid, each.settings) for each in frozen.plan.experiments
-    }
-    if before.keys() != {each.id for each in artifact.plan.experiments}:
+    before, after = (
+        {each.id: (each.command, each.seeds, each.repeats, each.grid, each.settings) for each in plan.experiments}
+        for plan in (frozen.plan, artifact.plan)
+    )
+    if before.keys() != after.keys():
         yield "a task was added or removed after the plan was frozen"
     repaired = {each.run.partition("/")[0] for each in artifact.attempts if each.run and each.repair}
-    for each in artifact.plan.experiments:
-        if each.id not in repaired and before.get(each.id) != (
-            each.command,
-            each.seeds,
-            each.repeats,
-            each.grid,
-            each.settings,
-        ):
-            yield f"{each.id} was changed, and no repair says so"
+    changed = (name for name in after if name not in repaired and before.get(name) != after[name])
+    yield from (f"{name} was changed, and no repair says so" for name in changed)
 
 
 def _unearned(artifact: Artifact) -> Iterator[str]:
@@ -156,9 +151,9 @@ def _unearned(artifact: Artifact) -> Iterator[str]:
 
 
 def after_preserving(
-    artifact: Artifact, folder: Path, patched: Callable[[Path, Sequence[str]], str], stage: Stage = "preserve"
+    artifact: Artifact, folder: Path, patched: Patched, variables: Mapping[str, str], stage: Stage = "preserve"
 ) -> Iterator[Challenge]:
-    """`patched` gives the digest of a folder with these diffs applied."""
+    """`variables` are those that every run gets."""
     yield challenge(
         stage, "plan", _unloadable(artifact, folder), f"{PLAN} is a valid plan, and the one that was judged."
     )
@@ -171,13 +166,10 @@ def after_preserving(
             faults.append(f"{CODE}/ has a change that no patch declares")
     except (InputError, OSError) as error:
         faults.append(str(error))
+    yield challenge(stage, "patches", faults, f"{CODE}/ is the frozen source with the listed patches, if any.")
     yield challenge(
-        stage,
-        "patches",
-        faults,
-        f"{CODE}/ is the frozen source with {counted(len(artifact.changes), 'patch').replace('chs', 'ches')}.",
+        stage, "launchers", _unplanned(artifact, folder, variables), "The scripts do what the plan says, and no more."
     )
-    yield challenge(stage, "launchers", _unlaunched(artifact, folder), "Each run's command stands in its launcher.")
     if artifact.has_environment:
         lines = (line for line in (folder / LOCK).read_text().splitlines() if line[:1] not in "# ")
         loose = (f"{line!r} is no exact pin" for line in lines if not re.match(r"[\w.-]+(==[^*\s]+( |$)| @ )", line))
@@ -192,15 +184,13 @@ def _unloadable(artifact: Artifact, folder: Path) -> Iterator[str]:
         yield str(error).replace(f"{folder}/", "")
 
 
-def _unlaunched(artifact: Artifact, folder: Path) -> Iterator[str]:
-    for run in expand(artifact.plan).runs.values():
-        for path in {launcher(run.experiment, run.smoke), launcher(run.experiment, True)}:
-            if not (folder / path).is_file():
-                yield f"there is no {path}"
-        if (
-            own := folder / launcher(run.experiment, run.smoke)
-        ).is_file() and f" {shlex.join(run.command)}\n" not in own.read_text():
-            yield f"the launcher of {run.id} has another command"
+def _unplanned(artifact: Artifact, folder: Path, variables: Mapping[str, str]) -> Iterator[str]:
+    """To the byte: a script that did anything else could print the recorded numbers without running the code."""
+    scripts = launcher_files(artifact.plan, artifact.smoke_seconds, variables)
+    scripts |= {SETUP: setup_script(artifact.plan.environment.python)} if artifact.has_environment else {}
+    for name, text in scripts.items():
+        if not (folder / name).is_file() or (folder / name).read_bytes() != text.encode(errors="surrogateescape"):
+            yield f"{name} is not the script that the plan gives"
 
 
 def discretion(folder: Path, private: Sequence[str]) -> Challenge:

@@ -15,6 +15,7 @@ from reproof.papers.expansion import Run, expand
 from reproof.papers.plan import Plan
 from reproof.workflows.artifacts import build_repairs, run_repairs
 from reproof.workflows.artifacts.benches import OUTPUTS, STDERR, Bench, Ran
+from reproof.workflows.artifacts.freshness import fresh_inputs
 from reproof.workflows.artifacts.reaches import Reach
 from reproof.workflows.artifacts.recipes import Recipe, Remedy
 from reproof.workflows.artifacts.records import ATTEMPTS, Attempt, Repair
@@ -139,6 +140,8 @@ class Execution:
                 outcome = self._outcomes[run.id] = self._outcome(run, lock)
                 if outcome.cause is None:
                     self._worked.add(run.id)
+                    if not run.smoke and self._freshen(run, outcome):
+                        return False
                 elif outcome.cause.category == "timed_out":
                     if not run.smoke:
                         break
@@ -148,6 +151,22 @@ class Execution:
                     if self._mend(run, outcome, lock) or (is_final and self._give_up(run, outcome)):
                         return False
         return True
+
+    def _freshen(self, run: Run, outcome: Outcome) -> bool:
+        """Whether the recipe has changed. If the run may have read a stale file, and stays so, it does not count."""
+        changed: dict[str, list[str]] = {}
+        for name, each in self._outcomes.items():
+            paths = (path for path, same in each.ran.replaced.items() if not same)
+            changed.setdefault(name.partition("/")[0], []).extend(() if name.endswith("/smoke") else paths)
+        changed = {task: sorted({*paths}) for task, paths in changed.items()}
+        if not (remedies := list(fresh_inputs(self._recipe, self._reach, run.experiment, changed))):
+            return False
+        if self._repair(outcome.attempt, remedies):
+            return True
+        message = f"it may have read the shipped copy, and {remedies[0][0].evidence}; give it `needs` in a plan"
+        self._blocked[run.experiment] = Cause(category="stale_run", whose="plan", message=message)
+        del self._outcomes[run.id]
+        return False
 
     def _succeeded(self, run: str) -> bool:
         return run in self._outcomes and self._outcomes[run].cause is None

@@ -20,6 +20,8 @@ class Printed:
     """The text between the value and the one before it."""
     line: str
     """All of the line's text up to the value."""
+    after: str
+    """The text that ends the line, if this is its only value."""
     pattern: str
     percent: bool
     """A percent sign follows it."""
@@ -58,4 +60,5 @@ def printed_by(module: Module) -> Iterator[Printed]:
                 pattern = r"^\s*" + ".*?".join(map(_literal, texts[:count])).removeprefix(r"\s*")
                 pattern = pattern.removesuffix(r"\s*") + r"\s*(?:tensor\()?" + NUMBER
                 place, is_percent = f"{module.path}:{module.place(call.node.lineno)}", texts[count].lstrip()[:1] == "%"
-                yield Printed(place, texts[count - 1], " ".join(texts[:count]), pattern, is_percent)
+                after = texts[1] if len(texts) == 2 else ""
+                yield Printed(place, texts[count - 1], " ".join(texts[:count]), after, pattern, is_percent)

@@ -82,6 +82,5 @@ class Reach:
     def is_unseeded(self, experiment: Experiment) -> bool:
         """Whether it seems to draw random numbers without a seed."""
         code = "".join(module.text for module in self.modules(experiment))
-        return bool(re.search(r"random|torch|tensorflow|keras", code)) and not re.search(
-            r"(?i)seed|random_state|(?:rng|Random\w*)\([^)]", code
-        )
+        draws = re.search(r"(?i)random|shuffle|torch|tensorflow|keras|KMeans|train_test_split|TSNE|MLP", code)
+        return bool(draws) and not re.search(r"(?i)seed|random_state|(?:rng|Random(?:State)?)\([^)]", code)

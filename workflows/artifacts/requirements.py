@@ -114,6 +114,8 @@ def _python(stated: list[Declared], day: date | None, newest: int) -> tuple[str,
         if admitted := pythons.nearest(pythons.minor_of(python), pythons.admitted(each.versions)):
             python, reason = admitted, f"Of those that {_place(each)} admits, it is nearest to the commit's day."
             break
+        if re.match(r"2\.|3\.[0-5]\b", each.version or ""):
+            python, reason = f"3.{pythons.MINORS[0]}", f"{_place(each)} names an older one than Reproof can run."
     entry = Ambiguity(
         question="Which Python did the authors use?",
         origin=tuple(dict.fromkeys(map(_place, stated))) or ("no file names one",),

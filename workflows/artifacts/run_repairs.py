@@ -14,7 +14,7 @@ from packaging.version import Version
 from reproof.audit.repos.reading.distributions import STANDARD, providers
 from reproof.audit.repos.reading.tree import joined
 from reproof.audit.repos.rules.releases import REMOVED
-from reproof.papers.causes import Cause
+from reproof.papers.causes import NO_GPU, Cause, last_error
 from reproof.papers.expansion import Run
 from reproof.papers.experiments import Experiment, Need
 from reproof.papers.sources import Patch
@@ -30,19 +30,15 @@ _MISSING = re.compile(
     r"|non-existent directory: '(.+?)'|directory (.+?) does not exist|unable to open file: name = '(.+?)'"
 )
 _WRITING = re.compile(r"""['"][wax][bt+]?['"]|save|to_(csv|json|pickle)|dump|write|non-existent dir|Parent dir""")
-_NO_GPU = re.compile(r"(?i)no NVIDIA driver|no CUDA GPUs|not compiled with CUDA|CUDA driver|no CUDA-capable")
 _REMOVED = re.compile(
     r"module '([\w.]+)' has no attribute|cannot import name .* from '([\w.]+)'|No module named '(\w+)\.[\w.]+'"
     r"|cannot import name|unexpected keyword argument|object has no attribute|binary incompatibility"
     r"|(?:was|been) removed"
 )
 _OWN_FAULT = re.compile(r"'(NoneType|Namespace|str|list|dict|tuple|int|float|bool)' object has no attribute")
-_ON_THE_CPU = ((r"\.cuda\([\w.=]*\)", ".cpu()"), (r"""(['"])cuda(?::\d+)?\1""", r"\1cpu\1"))
-
-
-def last_error(errors: str) -> str:
-    lines = [line.strip() for line in errors.splitlines() if line.strip()]
-    return next((line for line in reversed(lines) if re.match(r"[\w.]*(Error|Exception)\b", line)), "".join(lines[-1:]))
+# A comparison with "cuda" guards what suits a GPU alone, such as half precision. A key of that name is no device.
+_CUDA_DEVICE = r"""(?<![=!]=)(?<![=!]= )(?<!\[)(?<!with\()(['"])cuda(?::\d+)?\1(?!\s*(?:[=!]=|:|in\b|not in\b))"""
+_ON_THE_CPU = ((r"\.cuda\([\w.=]*\)", ".cpu()"), (_CUDA_DEVICE, r"\1cpu\1"))
 
 
 def _missing_path(errors: str, run: Run) -> str | None:
@@ -55,8 +51,6 @@ def _missing_path(errors: str, run: Run) -> str | None:
 
 def refined(cause: Cause, errors: str, run: Run, reach: Reach) -> Cause:
     """A file that git lists is not the authors' omission."""
-    if _NO_GPU.search(last_error(errors)):
-        return cause.model_copy(update={"category": "hardware", "whose": "platform"})
     if (path := _missing_path(errors, run)) is None:
         return cause
     if (whole := joined(run.workdir, path)) in reach.absent:
@@ -139,6 +133,14 @@ def _known_removal(crash: Crash) -> Iterator[Remedy]:
             yield with_requirement(crash, f"{distribution}<{release}", crash.last)
 
 
+def _other_numpy(crash: Crash) -> Iterator[Remedy]:
+    """An extension without a wheel is compiled against the newest NumPy of the day, and an older pin cannot load it."""
+    locked = next((each.version for each in crash.lock.packages if each.name == "numpy"), None) if crash.lock else None
+    if locked and re.search(r"numpy\.\w+ size changed|compiled against API version", crash.last):
+        is_too_new = "dtype size" in crash.last and Version(locked).major >= 2
+        yield with_requirement(crash, "numpy<2" if is_too_new else f"numpy>{locked}", crash.last)
+
+
 def _removed_api(crash: Crash) -> Iterator[Remedy]:
     if not (found := _REMOVED.search(crash.last)) or _OWN_FAULT.search(crash.last) or not crash.lock:
         return
@@ -219,14 +221,22 @@ def _authors_path(crash: Crash, path: str) -> Iterator[Remedy]:
             pattern = re.compile(rf"""(?<=['"]){re.escape(theirs)}(?=['"/])""")
             if diff := crash.edited(lambda text: pattern.sub(ours, text)):  # noqa: B023
                 patch = Patch(file="-", kind="paths", reason=f"{theirs} is a folder of the authors' machine.")
-                yield crash.repaired(
-                    "path", f"Replaced {theirs} with {ours}", crash.last, crash.recipe.with_patch(patch, diff)
+                entry = Ambiguity(
+                    question=f"Is the authors' {path} the repository's {'/'.join(parts[cut:])}?",
+                    origin=(crash.last[:300],),
+                    resolution="It is taken to be.",
+                    reason="The ends of the two paths agree. If only a name does, it can be another file.",
+                    sensitivity="high" if cut == len(parts) - 1 else "low",
+                    tasks=(crash.experiment.id,),
+                    by="reproof",
                 )
+                recipe = crash.recipe.with_patch(patch, diff).with_ambiguity(entry)
+                yield crash.repaired("path", f"Replaced {theirs} with {ours}", crash.last, recipe)
             return
 
 
 def _no_gpu(crash: Crash) -> Iterator[Remedy]:
-    if not _NO_GPU.search(crash.last):
+    if not re.search(NO_GPU, crash.last):
         return
     experiment, options = crash.experiment, crash.reach.options(crash.experiment)
     entry = Ambiguity(
@@ -269,7 +279,7 @@ def _too_short(crash: Crash) -> Iterator[Remedy]:
 
 
 RULES: tuple[Callable[[Crash], Iterator[Remedy]], ...] = (
-    _known_removal, _missing_module, _no_gpu, _removed_api, _newer_syntax, _missing_file, _too_short,
+    _known_removal, _missing_module, _no_gpu, _other_numpy, _removed_api, _newer_syntax, _missing_file, _too_short,
 )  # fmt: skip
 
 

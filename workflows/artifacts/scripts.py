@@ -1,5 +1,6 @@
 """An artifact's lock, set-up and launchers. They need bash and a Python, and nothing of Reproof's."""
 
+import posixpath
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -44,13 +45,17 @@ def _requirements(packages: Sequence[Package]) -> str:
     return "".join(lines)
 
 
+def setup_script(python: str) -> str:
+    return _filled("setup.sh", series=python.rpartition(".")[0], python=python)
+
+
 def environment_files(lock: Lock, build_tools: Lock | None) -> dict[str, str]:
     """`build_tools` are those of the lock's day, for its packages that have no wheel."""
     sources = [each for each in lock.packages if each.from_source]
     base = "condaforge/miniforge3" if lock.conda else f"python:{lock.python}{'' if sources else '-slim'}"
     files = {
         LOCK: f"# Python {lock.python} on {lock.platform}\n{_requirements(lock.packages)}",
-        SETUP: _filled("setup.sh", series=lock.python.rpartition(".")[0], python=lock.python),
+        SETUP: setup_script(lock.python),
         "environment/Dockerfile": _filled("Dockerfile", base=base),
         ".dockerignore": f"environment/.venv\n{RUNS}\nrecord\noriginal\n",
     }
@@ -68,14 +73,20 @@ def _words(words: Iterable[str]) -> str:
     return " ".join(map(shlex.quote, words))
 
 
+def _removal(patterns: Iterable[str]) -> Iterator[str]:
+    for each in patterns:
+        yield f'  rm -rf -- "$work"/{"*".join(shlex.quote(part) if part else "" for part in each.split("*"))}'
+
+
 def _run(run: Run, number: int, runs: Mapping[str, Sequence[Run]]) -> Iterator[str]:
     yield f"# {printable(run.id, one_line=True)}"
     yield f"if begin {number}; then"
     for each in run.inputs:
         task = each.run.partition("/")[0]
-        yield f"  take {_words([task, str([other.id for other in runs[task]].index(each.run)), each.into])}"
-    for output in run.outputs:
-        yield f'  rm -rf -- "$work"/{"*".join(shlex.quote(part) if part else "" for part in output.split("*"))}'
+        at = [other.id for other in runs[task]].index(each.run)
+        yield from _removal(posixpath.normpath(f"{each.into}/{output}") for output in runs[task][at].outputs)
+        yield f"  take {_words([task, str(at), each.into])}"
+    yield from _removal(run.outputs)
     yield from [f'  mkdir -p -- "$work"/{shlex.quote(run.checkpoints)}'] if run.checkpoints else []
     variables = (f"{name}={value}" for name, value in run.variables.items())
     limit = ["timeout", "-k", "5", f"{run.timeout_seconds:g}"] if run.smoke else []

@@ -48,7 +48,8 @@ def carry_out(
 
     preservation.write_scripts(folder, artifact, executed.lock, bench)
     preservation.write_report(folder, artifact, prose := list(data_prose(reach))[:20])
-    checks += [*challenges.after_preserving(artifact, folder, patched), challenges.discretion(folder, bench.private)]
+    checks += challenges.after_preserving(artifact, folder, patched, bench.variables)
+    checks.append(challenges.discretion(folder, bench.private))
     preservation.write_report(folder, artifact := artifact.model_copy(update={"checks": tuple(checks)}), prose)
     preservation.seal(folder)
     return artifact

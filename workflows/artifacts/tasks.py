@@ -2,10 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from reproof.audit.repos.reading.commands import UNKNOWN, Command
+from reproof.audit.repos.reading.commands import UNKNOWN, Command, read_commands
 from reproof.audit.repos.reading.repository import Repository
 from reproof.audit.repos.reading.tree import joined
 from reproof.core.specs import without_credentials
@@ -18,6 +18,12 @@ _UNPACKERS = {"unzip", "tar", "gunzip", "7z", "unrar"}
 _SETTING_UP = {"git", "conda", "mamba", "pip", "pip3", "apt", "apt-get", "virtualenv", "source", "uv", "poetry"}
 _OF_THE_MACHINE = re.compile(r"CUDA_.*|PATH|HOME|LD_.*|BASH_ENV|ENV|TMPDIR|.*(KEY|TOKEN|SECRET|PASSWORD).*")
 _STAND_IN = re.compile(r"(.*=)?([A-Z]+_)*(PATH|DIR|FOLDER|FILE|NAME|ID)(_[A-Z]+)*")
+# After a colon the rest of the line is the command. Within a sentence, the words that follow are no arguments.
+_TOLD = re.compile(
+    r"(?i): +(python[\d.]* +\S+\.py(?: +-.*|$))"
+    r"|\b(?:python[\d.]*|(?:run|execute)(?: the)?(?: script| file)?) [`*]*(\w[\w./-]{0,200}\.py)\b(?! +-\S)"
+)
+_SETS_UP = re.compile(r"(?:.*/)?(?:setup|install(?:[-_]\w+)?)\.(?:py|sh)")
 _ENTRY_POINTS = r"(?:^|/)(?:main|run|run_all|reproduce|train|experiments?|analysis)\.py$"
 
 
@@ -37,6 +43,11 @@ def identifier(text: str, taken: set[str]) -> str:
     return name
 
 
+def named_values(words: Iterable[str]) -> list[str]:
+    """Those of a command's words that are names, such as a data set's. Flags and numbers are not."""
+    return [word.rpartition("=")[2] for word in words if re.match(r"[A-Za-z]|-.*=[A-Za-z]", word)]
+
+
 def draft_tasks(repository: Repository) -> Draft:
     """From the first README that has any. If none has, from the scripts that look like entry points."""
     draft, readmes = Draft(), [each for each in repository.documents if "readme" in each.path.lower()]
@@ -48,7 +59,7 @@ def draft_tasks(repository: Repository) -> Draft:
             entry = Ambiguity(
                 question="No README gives a command that can be run as it stands. What is to be run?",
                 origin=tuple(each.description or each.id for each in draft.experiments),
-                resolution="The scripts that a README says to run, or else those with a usual name, with no arguments.",
+                resolution="What a README's prose says to run, or else the scripts with a usual name.",
                 reason="They are the likeliest entry points.",
                 sensitivity="high",
                 tasks=names,
@@ -60,12 +71,11 @@ def draft_tasks(repository: Repository) -> Draft:
 
 def _entry_points(repository: Repository) -> Iterator[Command]:
     told = [
-        Command(document.path, number, f"python {name}", ("python", name))
+        command
         for document in repository.documents
         for number, line in document.prose
-        for name in re.findall(
-            r"(?i)\b(?:run|execute)\b(?: the)?(?: script| file)? [`*]*(\w[\w./-]{0,200}\.py)\b", line
-        )
+        for whole, script in _TOLD.findall(line)
+        for command in read_commands(document.path, [(number, whole or f"python {script}")])
     ]
     usual = [path for path in repository.tree.matching(_ENTRY_POINTS) if path.count("/") < 2]
     yield from told or (Command(path, 1, f"python {path}", ("python", posixpath.basename(path))) for path in usual)
@@ -103,7 +113,7 @@ def _objection(repository: Repository, command: Command, target: str | None) -> 
         return "it asks for root"
     if _fetches(repository, command, target):
         return "it downloads or unpacks"
-    if program in _SETTING_UP or any(each.installs for each in lines) or (target or "").endswith("setup.py"):
+    if program in _SETTING_UP or any(each.installs for each in lines) or _SETS_UP.fullmatch(target or ""):
         return "it sets up an environment"
     if any(each.words[:1] == ("rm",) for each in lines):
         return "it deletes files"
@@ -135,8 +145,9 @@ def _add(repository: Repository, command: Command, target: str, draft: Draft) ->
         (each.command, each.workdir, each.variables) == (words, workdir or ".", variables) for each in draft.experiments
     ):
         return
-    values = [word.rpartition("=")[2] for word in command.arguments if re.match(r"[A-Za-z]|-.*=[A-Za-z]", word)]
-    stems = [posixpath.splitext(posixpath.basename(word))[0] for word in (written, *values[:2])]
+    stems = [
+        posixpath.splitext(posixpath.basename(word))[0] for word in (written, *named_values(command.arguments)[:2])
+    ]
     name, place = identifier("-".join(stems), {each.id for each in draft.experiments}), f"{command.path}:{command.line}"
     draft.experiments.append(
         Experiment(id=name, description=place, command=words, workdir=workdir or ".", variables=variables)

@@ -1,6 +1,7 @@
 """Check an artifact from its files alone: read them again, rebuild, and run."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -14,7 +15,7 @@ from reproof.papers.expansion import Run, expand
 from reproof.papers.records import File, RunRecord
 from reproof.papers.results import ClaimResult
 from reproof.workflows.artifacts.benches import STDERR, STDOUT, Shell
-from reproof.workflows.artifacts.challenges import after_executing, after_preserving, challenge, files_in
+from reproof.workflows.artifacts.challenges import Patched, after_executing, after_preserving, challenge, files_in
 from reproof.workflows.artifacts.conclusions import judged
 from reproof.workflows.artifacts.preservation import checksum_lines
 from reproof.workflows.artifacts.records import CHECKSUMS, RECORD, REPORT, Artifact, Challenge
@@ -22,6 +23,8 @@ from reproof.workflows.artifacts.scripts import RUNS, SETUP, STARTED, launcher
 from reproof.workflows.artifacts.wording import measured_text
 
 _SETUP_SECONDS = 3600
+# Arbitrary. It is room for another CPU's rounding.
+_SAME_WITHIN = 0.01
 
 
 def read_artifact(folder: Path) -> Artifact:
@@ -37,7 +40,7 @@ def read_artifact(folder: Path) -> Artifact:
         raise InputError(f"{folder}: {RECORD} is damaged ({where}: {first['msg']}); get a whole copy") from None
 
 
-def on_paper(artifact: Artifact, folder: Path, patched: Callable[[Path, Sequence[str]], str]) -> Iterator[Challenge]:
+def on_paper(artifact: Artifact, folder: Path, patched: Patched, variables: Mapping[str, str]) -> Iterator[Challenge]:
     """What can be checked without running anything."""
     listed = (
         set((folder / CHECKSUMS).read_text(errors="surrogateescape").splitlines(True))
@@ -52,7 +55,7 @@ def on_paper(artifact: Artifact, folder: Path, patched: Callable[[Path, Sequence
     if sums.passed:
         try:
             yield from after_executing(artifact, folder, "verify")
-            yield from after_preserving(artifact, folder, patched, "verify")
+            yield from after_preserving(artifact, folder, patched, variables, "verify")
             untrue = list(_misreported(artifact, (folder / REPORT).read_text(encoding="utf-8")))
         except (OSError, LookupError, ValueError, InputError) as error:
             yield challenge("verify", "record", [f"it does not hold together ({type(error).__name__}: {error})"], "")
@@ -154,10 +157,12 @@ def _fresh(record: RunRecord, run: Run, folder: Path) -> tuple[RunRecord, dict[s
 
 
 def _contradicts(recorded: ClaimResult, again: ClaimResult, is_noisy: bool) -> bool:
-    """One draw of a quantity that varies can land on either side of its check."""
-    if recorded.status == again.status:
-        return False
-    return not (is_noisy and {recorded.status, again.status} == {"reproduced", "inconclusive"})
+    """One draw of a quantity that varies can land on either side of its check. Any other number must come again."""
+    if is_noisy:
+        return recorded.status != again.status and {recorded.status, again.status} != {"reproduced", "inconclusive"}
+    old, new = ([number for value in claim.values for number in value.values] for claim in (recorded, again))
+    same = (math.isclose(*pair, rel_tol=_SAME_WITHIN, abs_tol=1e-9) for pair in zip(old, new, strict=False))
+    return recorded.status != again.status or not all(same)
 
 
 def _compared(recorded: ClaimResult, again: ClaimResult) -> str:

@@ -9,7 +9,8 @@ from reproof.audit.repos.reading.documents import Document
 from reproof.audit.repos.reading.manifests import Declared, conda_requirement, pip_requirement, versions_of
 
 _VERSIONED = re.compile(
-    r"(?<![\w/.-])([A-Za-z][\w-]{0,40}?)[\s`*:(|,]{0,6}(?:version[\s:]*)?(==?|>=?|<=?|~=|≥|)[\s`*]{0,3}[vr]?"
+    r"(?<![\w/.-])([A-Za-z][\w-]{0,40}?)[\s`*:(|,]{0,6}(?:(?<=  ) {1,24}(?:\| )?)?"
+    r"(?:version[\s:]*)?(==?|>=?|<=?|~=|≥|)[\s`*]{0,3}[vr]?"
     r"(\d{1,4}(?:\.(?:\d{1,4}|x)){1,3})(?![\d%])[`*]*(\+(?!\w)|\)? (?:or|and) (?:later|higher|newer|above|greater|up))?"
 )
 _WITH_VALUE = {"-r", "-c", "-f", "-i", "-n", "-p", "--name", "--channel", "--file", "--requirement", "--prefix", "-t"}

@@ -15,6 +15,8 @@ from reproof.cluster.artifacts.sources import copy_patched
 from reproof.workflows.artifacts.preservation import seal
 from reproof.workflows.artifacts.recipes import unified_diff
 from tests.artifacts import accuracies, readme, write_repository
+from tests.audit.repositories import pdf
+from tests.git_servers import git_server
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "artifact"
 TRAIN = """
@@ -165,6 +167,8 @@ def test_it_is_verified_in_a_clean_shell(traps):
         ("code/lib/scores.py", "0.81", "0.85", "patches"),
         ("plan.yaml", "81.0%", "85.0%", "plan"),
         ("launchers/scored/train-cora.sh", "--dataset cora", "--dataset pubmed", "launchers"),
+        ("launchers/common.sh", "launch() {", "launch() { cat $top/record/attempts/*/stdout; return;", "launchers"),
+        ("environment/setup.sh", "set -euo", "exit 0; set -euo", "launchers"),
     ],
 )
 def test_an_unsupported_statement_is_challenged_even_with_new_checksums(traps, tmp_path, name, old, new, check):
@@ -191,6 +195,51 @@ def test_runnable_is_not_reproduced_and_a_correction_is_marked(tmp_path):
     report = (tmp_path / "fixed" / "REPRODUCTION.md").read_text()
     assert "| correctness | bug_fix | It was wrong. | a language model |" in report
     assert "not the results of the authors' code" in report
+
+
+def test_a_number_that_is_printed_at_every_epoch_is_no_result(tmp_path):
+    code = "for epoch in (1, 2):\n    print(f'epoch {epoch} acc: {epoch * 0.405}')"
+    files = {"README.md": readme("python a.py", table=accuracies(Cora="0.81")), "a.py": code}
+    artifact = reproof.make_artifact(write_repository(tmp_path / "source", files), tmp_path / "out")
+    assert (artifact.verdict, artifact.claims[0].status) == ("runnable", "not_evaluable")
+
+
+def test_a_later_task_reads_what_an_earlier_one_wrote_and_not_the_shipped_file(tmp_path):
+    files = {
+        "README.md": readme("python train.py", "python report.py cora", table=accuracies(Cora="0.81")),
+        "train.py": "open('results/cora.txt', 'w').write('0.7')",
+        "report.py": "import sys\nprint('accuracy', open(f'results/{sys.argv[1]}.txt').read())",
+        "results/cora.txt": "0.81",
+    }
+    source = write_repository(tmp_path / "source", files)
+    artifact = reproof.make_artifact(source, tmp_path / "out")
+    assert (artifact.verdict, artifact.claims[0].measured) == ("differs", 0.7)
+    assert (result := reproof.verify_artifact(tmp_path / "out")).verified, str(result)
+    unrepaired = reproof.make_artifact(source, tmp_path / "unrepaired", repairs=0)
+    assert (unrepaired.verdict, unrepaired.claims[0].category) == ("partly_runnable", "stale_run")
+
+
+def test_a_repetition_must_give_the_recorded_number_and_not_only_its_status(tmp_path):
+    code = "import os\nprint('accuracy', 0.2 if '/runs/scored/' in os.getcwd() else 0.7)"
+    files = {"README.md": readme("python a.py", table=accuracies(Cora="0.81")), "a.py": code}
+    assert reproof.make_artifact(write_repository(tmp_path / "source", files), tmp_path / "out").verdict == "differs"
+    assert [each.check for each in reproof.verify_artifact(tmp_path / "out").checks if not each.passed] == [
+        "repetition of a"
+    ]
+
+
+def test_a_url_with_a_paper_into_a_folder_with_accents(tmp_path):
+    code = "import argparse\np = argparse.ArgumentParser()\np.add_argument('--lr', default=0.2)\n"
+    code += "print('accuracy', p.parse_args().lr, open('données 1.txt').read())"
+    text = readme("python 'modèle 1.py'", table=accuracies(Ours="0.01")).replace("\n", "\r\n")
+    paper = pdf(tmp_path / "l'été.pdf", "We use a learning rate of 0.01 throughout.")
+    (output := tmp_path / "déjà vu").mkdir()
+    with git_server(tmp_path) as server:
+        commit = server.commit("case.git", {"README.md": text, "modèle 1.py": code, "données 1.txt": ""})
+        artifact = reproof.make_artifact(url := f"http://{server.host}/case.git", output, paper=paper)
+    assert (artifact.name, artifact.verdict, artifact.exit_status) == ("case", "reproduced", 0), str(artifact)
+    assert (artifact.specification.origin, artifact.specification.commit) == (url, commit)
+    assert "page 1 of the paper" in (output / "REPRODUCTION.md").read_text()
 
 
 def test_authors_learn_of_a_path_that_works_only_on_their_own_machine(tmp_path):

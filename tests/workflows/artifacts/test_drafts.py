@@ -78,6 +78,103 @@ def test_other_methods_rows_are_not_taken_for_the_tasks(tmp_path):
     assert len(claims) == 2 and all(claim.not_evaluable for claim in claims)
 
 
+def linked(tmp_path, table, code, name="README.md"):
+    """The claims that have a line, by their reported values."""
+    script = f"import argparse\nargparse.ArgumentParser().add_argument('--dataset', default='cora')\n{code}"
+    claims = drafted(tmp_path, {name: readme("python train.py", table=table), "train.py": script})[0].plan.claims
+    assert claims
+    return {claim.reported_value: claim.extract for claim in claims if claim.extract}
+
+
+TEST = "print('test acc', x)"
+BOTH = f"print('train acc', x)\nprint('val acc', x)\n{TEST}"
+METHODS = "Accuracy:\n\n| Method | Cora |\n|---|---|\n| GCN | 81.5 |\n| Ours | {} |"
+
+
+@pytest.mark.parametrize(
+    ("table", "code"),
+    [
+        (accuracies(Citeseer="71.9"), TEST),
+        (METHODS.format("83.0 (best)"), TEST),
+        (METHODS.format(r"$\mathbf{83.0}$"), TEST),
+        (METHODS.format("-"), TEST),
+        (accuracies(Cora="81.0"), "print('accuracy %f on the training set' % x)"),
+        (accuracies(Cora="81.0"), "print('baseline accuracy', x)"),
+        (accuracies(Cora="81.0"), "print('top-5 accuracy', x)"),
+        ("| Data | Macro-F1 |\n|---|---|\n| Cora | 81.0 |", "print('micro f1', x)"),
+        ("| Data | Recall@20 |\n|---|---|\n| Cora | 81.0 |", "print('recall@10', x)"),
+    ],
+)
+def test_a_number_is_not_read_from_another_data_set_method_or_metric(tmp_path, table, code):
+    assert not linked(tmp_path, table, code)
+
+
+@pytest.mark.parametrize(
+    ("table", "code", "label"),
+    [
+        ("Validation accuracy:\n\n| Data | Ours |\n|---|---|\n| Cora | 81.0 |", BOTH, "val"),
+        ("Accuracy on the dev set:\n\n| Data | Ours |\n|---|---|\n| Cora | 81.0 |", BOTH, "val"),
+        ("Tuned on the validation set. Accuracy:\n\n| Data | Ours |\n|---|---|\n| Cora | 81.0 |", BOTH, "test"),
+        (accuracies(**{"Cora, adversarial training": "81.0"}), BOTH, "test"),
+        ("| Data | Cora |\n|---|---|\n| Train acc | 81.0 |", BOTH, "train"),
+        (accuracies(Cora="81.0"), "print('epoch', n, 'test acc', x)\nprint('final acc', x)", "final"),
+        (accuracies(Cora="81.0"), "print('fold', n, 'test acc', x)\nprint('mean acc', x)", "mean"),
+        ("| Data | Macro-F1 |\n|---|---|\n| Cora | 81.0 |", "print('micro_f1', x)\nprint('macro_f1', x)", "macro"),
+    ],
+)
+def test_the_line_is_the_one_that_the_table_means(tmp_path, table, code, label):
+    assert label in linked(tmp_path, table, code)["81.0"].stdout
+
+
+@pytest.mark.parametrize(
+    ("code", "is_noisy"),
+    [("KMeans(3)", True), ("RandomForestClassifier(n_estimators=9)", True), ("KMeans(random_state=0)", False)],
+)
+def test_a_number_from_unseeded_code_is_noisy(tmp_path, code, is_noisy):
+    files = {"README.md": readme("python train.py", table=accuracies(Cora=81.0)), "train.py": f"{code}\n{TEST}"}
+    assert drafted(tmp_path, files)[0].plan.claims[0].noisy == is_noisy
+
+
+def test_a_percent_sign_counts_only_where_it_is_the_values_unit(tmp_path):
+    assert linked(tmp_path / "a", f"With 10% of the labels:\n\n{accuracies(Cora='0.81')}", TEST).keys() == {"0.81"}
+    errors = linked(tmp_path / "b", "| Data | Error |\n|---|---|\n| Cora | 5.2 |", "print(f'error {x}%')")
+    assert errors["5.2"].scale == 1
+
+
+RST = """
+Results
+=======
+
+{}
+
+.. code-block:: bash
+
+   $ python train.py --dataset cora
+"""
+RULE = "+------+----------+"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("README.md", readme("python train.py --dataset cora", table=accuracies(Cora=81.0))),
+        ("README.rst", RST.format("====  ========\nData  Accuracy\n====  ========\nCora  81.0\n====  ========")),
+        ("README.rst", RST.format(f"{RULE}\n| Data | Accuracy |\n+======+==========+\n| Cora | 81.0     |\n{RULE}")),
+    ],
+)
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+def test_a_readme_can_be_restructured_text_or_saved_on_windows(tmp_path, name, text, start):
+    plan = drafted(tmp_path, {name: start + text.replace("\n", "\r\n" if start else "\n")})[0].plan
+    assert [(each.reported_value, each.experiment) for each in plan.claims] == [("81.0", "train-cora")]
+
+
+def test_commands_are_found_in_prose_if_there_are_no_others(tmp_path):
+    lines = ["First: python install-dep.py", "Command: python a.py --k 2", "Use python b.py to see the figure."]
+    files = {"README.md": "\n\n".join(lines), **dict.fromkeys(("a.py", "b.py", "install-dep.py"), "")}
+    commands = [each.command[1:] for each in drafted(tmp_path, files)[0].plan.experiments]
+    assert commands == [("a.py", "--k", "2"), ("b.py",)]
+
+
 def test_a_mean_is_judged_over_seeds(tmp_path):
     table = f"Means over 100 runs.\n\n{accuracies(Cora='81.5 ± 0.5')}"
     plan = drafted(tmp_path, {"README.md": readme("python train.py", table=table)})[0].plan
@@ -104,6 +201,7 @@ def test_the_papers_setup_wins_and_both_places_are_cited(tmp_path):
             "3.6",
             ["numpy==1.14.3.*"],
         ),
+        ({"README.md": "Python 3.5.2\n```\nnumpy          1.15.4\n```\n`python train.py`"}, "3.6", ["numpy==1.15.4.*"]),
         ({"requirements.txt": "python>=3.8.3\nnumpy=1.18.5\n"}, "3.8", ["numpy==1.18.5.*"]),
         ({"environment.yml": "dependencies: [python=3.7, mkl=2019.4, numpy=1.17]"}, "3.7", ["numpy==1.17.*"]),
         (

@@ -72,6 +72,18 @@ def test_a_build_is_repaired_by_what_its_error_says(case, error, action):
     assert repair.action == action and recipe.key != case[1].key
 
 
+def test_an_extension_built_against_a_later_numpy_gets_one(case):
+    error = "ValueError: numpy.ndarray size changed, may indicate binary incompatibility. Expected 96 from C header"
+    assert after_running(case, error)[0].action == "Used numpy>1.26.4 in place of numpy==1.15.4"
+
+
+def test_moving_to_the_cpu_turns_on_nothing_that_was_meant_for_a_gpu(tmp_path):
+    kept = "if device == 'cuda' or 'cuda' in device or device.startswith('cuda'):\n    half = {'cuda': 1}['cuda']\n"
+    reach = reach_of(tmp_path, {"README.md": "`python train.py`", "train.py": f"{kept}device = 'cuda'\n"})
+    [diff] = after_running((reach, draft(reach)[0]), "RuntimeError: No CUDA GPUs are available")[1].diffs
+    assert [line for line in diff.splitlines()[2:] if line[0] == "+"] == ["+device = 'cpu'"]
+
+
 def test_cuda_libraries_are_never_installed(case):
     lock = lock_of(torch="2.3.1", nvidia_cudnn_cu12="8.9.2.26")
     spec = after_building(case, build_repairs.objection(lock), lock)[1].spec
