@@ -27,11 +27,16 @@ BUMP = """
 cp examples/review/* .; git init -q -b main; git add .; git commit -qm Old
 git checkout -qb bump; sed -i 's/numpy==.*/numpy==2.2.6/' requirements.txt; git commit -qam New
 """
-JOB = """
-jq -n --rawfile c contract.toml --rawfile t target.py \\
-    '{contract_text: $c, source: {files: {"target.py": $t}}}' >job.json
+API = """
 api() { curl -sS --fail-with-body -H "Authorization: Bearer $REPROOF_TOKEN" "$SERVER/v1/$1" "${@:2}"; }
 """
+JOB = (
+    API
+    + """
+jq -n --rawfile c contract.toml --rawfile t target.py \\
+    '{contract_text: $c, source: {files: {"target.py": $t}}}' >job.json
+"""
+)
 TABLES = """
 cp examples/runs/* .; echo 'python = "3.11"' > examples/runs/env.toml
 python - <<'END'
@@ -54,7 +59,6 @@ END
 """
 _IN_CI = ".ci/run"
 _INSTALL = "tests/test_installation.py"
-_FORGES = "tests/cluster/reviews/test_requests.py"
 
 PAGES = {
     "README.md": Page(
@@ -92,7 +96,17 @@ PAGES = {
         swaps={"20 --evaluations 4000": "2 --evaluations 40", "trials: 50": "trials: 2", "trials=50": "trials=2"},
         server=True,
     ),
-    "docs/connections.md": Page(elsewhere={"reproof connections": "tests/api/test_reviews.py"}),
+    "docs/connections.md": Page(
+        "export REPROOF_URL=$SERVER; echo $GITHUB_TOKEN > token.txt",
+        swaps={
+            "https://github.com/OWNER/NAME": "$REPOSITORY --service github",
+            "https://git.example.org/GROUP/NAME": "$REPOSITORY",
+            "reproof connections requests lib": "reproof connections review lib 2\n"
+            "until [[ $(reproof connections requests lib) == *awaiting_approval* ]]; do sleep 1; done",
+            "7 COMMIT": "2 $FORKS_COMMIT",
+        },
+        server=True,
+    ),
     "docs/contracts.md": Page("cp examples/fever/target.py ."),
     "docs/corpus.md": Page(swaps={"papers/*/plan.yaml": "papers/anscombe/plan.yaml"}),
     "docs/deployment.md": Page(
@@ -127,7 +141,15 @@ PAGES = {
         "cp -r docs/plan-example plans; cp plans/{plan.yaml,darts.py} .; rm plans/elsewhere.yaml",
         swaps={"headline_accuracy": "estimate"},
     ),
-    "docs/review.md": Page(BUMP, swaps={"numpy  ": "numpy==1.26.4  "}, elsewhere={"reproof review https://": _FORGES}),
+    "docs/review.md": Page(
+        BUMP + API,
+        swaps={
+            "numpy  ": "numpy==1.26.4  ",
+            "https://github.com/OWNER/NAME/pull/7": "$REPOSITORY/pull/1",
+            '"URL"': "\"'$GIT_URL'\"",
+        },
+        server=True,
+    ),
     "docs/search.md": Page(FEVER),
     "docs/service.md": Page(swaps={"range(5000)": "range(3)", "~/.local/share/reproof": "$REPROOF_HOME"}),
     "docs/statistics.md": Page("reproof compare examples/fever/contract.toml --trials 2 --evaluations 200 -o c; cd c"),

@@ -13,9 +13,11 @@ import pytest
 
 from tests.buckets import free_ports
 from tests.clusters import nodes
+from tests.forges import TOKEN, forge_hub
 from tests.manual.pages import PAGES, Page
 from tests.papers.discovery.conftest import index  # noqa: F401
 from tests.providers import providing
+from tests.reviewing import git
 from tests.servers import ADMIN_TOKEN, serving
 
 ROOT = Path(__file__).parents[2]
@@ -98,8 +100,20 @@ def ray_address(test_home):
 
 
 @pytest.fixture(scope="module")
-def server(test_home, ray_address, tmp_path_factory):
-    with serving(data_folder(tmp_path_factory.mktemp("server"), test_home), ray_address=ray_address) as server:
+def hub(tmp_path_factory):
+    """Its second request is from a fork."""
+    with forge_hub(tmp_path_factory.mktemp("hub")) as hub:
+        for fork in (False, True):
+            hub.open({".python-version": "3.11", "requirements.txt": "# none\n"}, {"notes.txt": ""}, fork)
+        for tag, commit in (("v1", hub.pulls[1].start), ("v2", hub.pulls[1].head)):
+            git(hub.repo, "tag", tag, commit)
+        yield hub
+
+
+@pytest.fixture(scope="module")
+def server(test_home, ray_address, hub, tmp_path_factory):
+    home = data_folder(tmp_path_factory.mktemp("server"), test_home)
+    with serving(home, ray_address=ray_address, git_hosts=hub.host) as server:
         yield server
 
 
@@ -112,7 +126,7 @@ def model():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
-def test_the_commands_of_a_page_run(name, tmp_path, test_home, ray_address, request, index, model):  # noqa: F811
+def test_the_commands_of_a_page_run(name, tmp_path, test_home, ray_address, request, index, model, hub):  # noqa: F811
     page, text = PAGES.get(name, Page()), script(name)
     for folder in ("docs", "examples"):
         shutil.copytree(ROOT / folder, tmp_path / "work" / folder)
@@ -131,7 +145,11 @@ def test_the_commands_of_a_page_run(name, tmp_path, test_home, ray_address, requ
         "REPROOF_TOKEN": ADMIN_TOKEN,
         "SERVER": request.getfixturevalue("server").url if page.server else "",
         "DOCKER_HOST": f"unix://{tmp_path}/no-engine",
-        "GITHUB_SERVER_URL": "http://127.0.0.1:9",
+        "GITHUB_SERVER_URL": hub.origin,
+        "GITHUB_TOKEN": TOKEN,
+        "REPOSITORY": hub.url,
+        "GIT_URL": f"http://oauth2:{TOKEN}@{hub.host}/team/lib.git",
+        "FORKS_COMMIT": hub.pulls[2].head,
         "KUBECONFIG": tmp_path / "no-cluster",
         "MLFLOW_ALLOW_FILE_STORE": "true",
         "MLFLOW_DISABLE_TELEMETRY": "true",
