@@ -25,7 +25,7 @@ from reproof.cluster.upkeep.books import open_books
 from reproof.core.home import home
 from tests.servers import ADMIN_TOKEN, Server, serving
 
-_ALLOWED = {"processes": 4, "open files": 40, "threads": 40, "temporary files": 100}
+_ALLOWED = {"processes": 4, "open files": 10, "threads": 10, "temporary files": 100}
 """Workers come and go, and the logs of each stay for a minute."""
 
 

@@ -2,9 +2,9 @@
 
 import io
 import re
-import threading
 import warnings
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
@@ -28,8 +28,8 @@ _STYLE: dict[Any, Any] = {
     "grid.alpha": 0.12,
     "svg.hashsalt": "reproof",
 }
-# Matplotlib's settings belong to the process, and jobs run in threads.
-_LOCK = threading.Lock()
+# Matplotlib's settings belong to the process, and it opens its fonts again for each thread. Jobs run in many.
+_DRAWER = ThreadPoolExecutor(1, "plots")
 
 
 def plot(
@@ -40,18 +40,23 @@ def plot(
     Text is never read as mathematics, so a logarithmic axis needs a plain formatter, such as "{x:g}". Fitting the axes
     to their labels doubles the time; without `fit`, `draw` places them.
     """
+    drawn = _DRAWER.submit(_drawn, draw, size, fit).result()
+    # Angle brackets in text are escaped, so this touches tags alone.
+    svg = re.sub("<style.*?</style>", "", drawn.partition("<svg ")[2], count=1)
+    svg = re.sub("<[^>]*>", lambda tag: _for_page(tag[0]), svg)
+    return Markup('<svg role="img" aria-label="{}" stroke-linejoin="round" ').format(description) + Markup(svg)
+
+
+def _drawn(draw: Callable[["Figure"], object], size: tuple[float, float], fit: bool) -> str:
     from matplotlib import style
     from matplotlib.figure import Figure
 
-    with _LOCK, style.context(_STYLE, after_reset=True), warnings.catch_warnings():
+    with style.context(_STYLE, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text, with its own fonts.
         figure, out = Figure(size, layout="constrained" if fit else None), io.StringIO()
         draw(figure)
         figure.savefig(out, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    # Angle brackets in text are escaped, so this touches tags alone.
-    svg = re.sub("<style.*?</style>", "", out.getvalue().partition("<svg ")[2], count=1)
-    svg = re.sub("<[^>]*>", lambda tag: _for_page(tag[0]), svg)
-    return Markup('<svg role="img" aria-label="{}" stroke-linejoin="round" ').format(description) + Markup(svg)
+    return out.getvalue()
 
 
 def _for_page(tag: str) -> str:
