@@ -139,7 +139,7 @@ def artifact(folder: Path, notice: Notice) -> dict[str, Any]:
 
 
 def _end(folder: Path, name: str) -> str:
-    from reproof.workflows.artifacts.execution import tail
+    from reproof.papers.causes import tail
 
     if not (path := (folder / name).resolve()).is_file() or not path.is_relative_to(folder.resolve()):
         return ""

@@ -1,6 +1,7 @@
 """Why something gave no result, and whose the cause is."""
 
 import re
+from pathlib import Path
 from typing import Literal
 
 from reproof.core.models import Model
@@ -25,6 +26,7 @@ class Cause(Model):
     message: Prose
 
 
+_TAIL_BYTES = 16 << 10
 NO_GPU = r"(?i)no NVIDIA driver|no CUDA GPUs|not compiled with CUDA|CUDA driver|no CUDA-capable|no kernel image"
 _SIGNS: tuple[tuple[str, Category, Whose], ...] = (
     (r"out of memory|MemoryError|ResourceExhaustedError|std::bad_alloc", "out_of_memory", "unknown"),
@@ -35,6 +37,12 @@ _SIGNS: tuple[tuple[str, Category, Whose], ...] = (
     (r"ImportError|module '[\w.]+' has no attribute|binary incompatibility", "incompatible_dependency", "unknown"),
     (r"FileNotFoundError|No such file or directory", "missing_file", "unknown"),
 )
+
+
+def tail(log: Path) -> str:
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
+        return file.read(_TAIL_BYTES).decode(errors="replace")
 
 
 def last_error(errors: str) -> str:

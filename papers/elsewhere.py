@@ -14,7 +14,7 @@ from reproof.core.documents import Problem, read_document, refuse, suggest, vali
 from reproof.core.errors import InputError
 from reproof.core.fields import Positive, Sha256
 from reproof.core.models import Model
-from reproof.papers.causes import failure_cause
+from reproof.papers.causes import failure_cause, tail
 from reproof.papers.expansion import Expansion, expand
 from reproof.papers.fields import InnerPath, Prose
 from reproof.papers.judging import judge_paper
@@ -100,7 +100,7 @@ def load_elsewhere(path: Path, plan: Plan) -> Submitted:
     records = {}
     for run in description.runs:
         status: RunStatus = "timed_out" if run.timed_out else "failed" if run.exit_code else "succeeded"
-        errors = _tail(folder / run.stderr) if run.stderr else ""
+        errors = tail(folder / run.stderr) if run.stderr else ""
         records[run.run] = RunRecord(
             run=run.run,
             recipe=expansion.runs[run.run].recipe,
@@ -117,12 +117,6 @@ def load_elsewhere(path: Path, plan: Plan) -> Submitted:
             elsewhere=True,
         )
     return Submitted(description, expansion, records, files)
-
-
-def _tail(path: Path) -> str:
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 8000))
-        return file.read(8000).decode(errors="replace")
 
 
 def _problems(description: Elsewhere, expansion: Expansion, folder: Path) -> Iterator[Problem]:

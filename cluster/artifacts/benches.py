@@ -27,11 +27,10 @@ from reproof.core.home import home
 from reproof.core.locks import Lock
 from reproof.core.scratch import scratch_folder
 from reproof.core.specs import EnvironmentSpec, without_credentials
-from reproof.papers.causes import Cause
+from reproof.papers.causes import Cause, tail
 from reproof.papers.expansion import Run
 from reproof.papers.records import Hardware
 from reproof.workflows.artifacts.benches import OUTPUTS, SOURCE, STDERR, STDOUT, Isolation, Ran
-from reproof.workflows.artifacts.execution import tail
 
 _PROJECT = "_artifacts"
 RUN_VARIABLES = {**FIXED_VARIABLES, **dict.fromkeys(THREAD_VARIABLES, "1")}

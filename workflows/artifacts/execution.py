@@ -1,7 +1,8 @@
 """The second stage: find an environment that works, run the smoke tests and the scored runs, and keep every attempt."""
 
+import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Literal
 from reproof.core.digests import digest_json
 from reproof.core.errors import InputError, StageError
 from reproof.core.locks import Lock
-from reproof.papers.causes import Cause, failure_cause
+from reproof.papers.causes import Cause, failure_cause, tail
 from reproof.papers.expansion import Run, expand
 from reproof.papers.plan import Plan
 from reproof.workflows.artifacts import build_repairs, run_repairs
@@ -20,7 +21,10 @@ from reproof.workflows.artifacts.reaches import Reach
 from reproof.workflows.artifacts.recipes import Recipe, Remedy
 from reproof.workflows.artifacts.records import ATTEMPTS, Attempt, Repair
 
-_TAIL_BYTES = 16 << 10
+_SWALLOWED = re.compile(
+    r"^Traceback \(most recent call last\)|: line \d+: .*(?:command not found|Killed|Aborted|Segmentation fault)"
+    r"|: can't open file '|^SyntaxError: |\.py: error: "
+)
 
 
 @dataclass(frozen=True)
@@ -72,10 +76,9 @@ def runs_by_task(plan: Plan, smoke_seconds: float) -> dict[str, list[Run]]:
     return tasks
 
 
-def tail(path: Path) -> str:
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
-        return file.read().decode(errors="replace")
+def hides_a_failure(run: Run, errors: Iterable[str]) -> bool:
+    """A shell script goes on after a command has failed, and ends with the status of its last."""
+    return run.command[0] in ("bash", "sh") and any(map(_SWALLOWED.search, errors))
 
 
 class Execution:
@@ -191,8 +194,10 @@ class Execution:
         elif ran.status is None:
             message = f"still running after {limit:g} s; raise {'--smoke-seconds' if run.smoke else '--seconds'}"
             cause = Cause(category="timed_out", whose="platform", message=message)
-        elif ran.status:
+        elif ran.status or hides_a_failure(run, _lines(folder / STDERR)):
             cause = failure_cause("killed" if ran.status in (-9, 137) else "failed", ran.status, tail(folder / STDERR))
+            message = cause.message.replace("exited with 0", "a command of the script failed", 1)
+            cause = cause.model_copy(update={"message": message})
             cause = run_repairs.refined(cause, tail(folder / STDERR), run, self._reach)
         number = self._record("smoke" if run.smoke else "scored", run.id, started, ran.seconds, cause)
         return self._known.setdefault(key, Outcome(number, ran, cause))
@@ -289,6 +294,11 @@ class Execution:
     def _save(self) -> None:
         lines = (f"{each.model_dump_json(exclude_none=True)}\n" for each in self._attempts)
         (self._folder / ATTEMPTS).write_text("".join(lines), encoding="utf-8")
+
+
+def _lines(log: Path) -> Iterator[str]:
+    with log.open(errors="replace") as lines:
+        yield from lines
 
 
 def _folder_of(number: int) -> str:

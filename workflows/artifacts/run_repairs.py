@@ -155,6 +155,9 @@ def _removed_api(crash: Crash) -> Iterator[Remedy]:
     environment, versions = crash.recipe.plan.environment, {each.name: each.version for each in crash.lock.packages}
     for name in providers(module) if module else ():
         if version := versions.get(name):
+            # Code can have moved on since its pin was written, and then the name is new and not gone.
+            if "==" in crash.recipe.requirements.get(name, ""):
+                yield with_requirement(crash, name, crash.last)
             # The steps grow, since nothing says how long ago it went.
             major, minor = Version(version).major, Version(version).minor
             minor -= 2 * any(

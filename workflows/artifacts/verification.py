@@ -17,6 +17,7 @@ from reproof.papers.results import ClaimResult
 from reproof.workflows.artifacts.benches import STDERR, STDOUT, Shell
 from reproof.workflows.artifacts.challenges import Patched, after_executing, after_preserving, challenge, files_in
 from reproof.workflows.artifacts.conclusions import judged
+from reproof.workflows.artifacts.execution import hides_a_failure, runs_by_task
 from reproof.workflows.artifacts.preservation import checksum_lines
 from reproof.workflows.artifacts.records import CHECKSUMS, RECORD, REPORT, Artifact, Challenge
 from reproof.workflows.artifacts.scripts import RUNS, SETUP, STARTED, launcher
@@ -79,14 +80,14 @@ def _misreported(artifact: Artifact, report: str) -> Iterator[str]:
             yield f"{REPORT} does not say of {result.id} what the record says"
 
 
-def _failure(script: str, status: int | None, printed: str) -> Iterator[str]:
-    if status != 0:
-        last = printable(" | ".join(printed.strip().splitlines()[-3:]), one_line=True)[-600:]
-        yield (
-            f"{script} ran past its time; raise --seconds"
-            if status is None
-            else f"{script} exited with {status}: {last}"
-        )
+def _failure(script: str, status: int | None, printed: str, run: Run | None = None) -> Iterator[str]:
+    last = printable(" | ".join(printed.strip().splitlines()[-3:]), one_line=True)[-600:]
+    if status is None:
+        yield f"{script} ran past its time; raise --seconds"
+    elif status:
+        yield f"{script} exited with {status}: {last}"
+    elif run and hides_a_failure(run, printed.splitlines()):
+        yield f"a command that {script} ran has failed: {last}"
 
 
 def in_a_shell(artifact: Artifact, shell: Shell, seconds: float, say: Callable[[str], None]) -> Iterator[Challenge]:
@@ -98,17 +99,17 @@ def in_a_shell(artifact: Artifact, shell: Shell, seconds: float, say: Callable[[
     yield (built := challenge("verify", "set-up", faults, "The environment was built afresh from the lock."))
     if not built.passed:
         return
+    runs = runs_by_task(artifact.plan, artifact.smoke_seconds)
     for task in artifact.tasks:
         say(f"running {(script := launcher(task.id, True))}")
         status, printed = shell.run(script, seconds=seconds + artifact.smoke_seconds)
+        failed = list(_failure(script, status, printed, runs[task.id][0]))
         if task.state == "blocked":
-            detail = (
-                "It is blocked, as recorded." if status != 0 else "It is recorded as blocked. Its smoke test passed."
-            )
+            detail = "It is blocked, as recorded." if failed else "It is recorded as blocked. Its smoke test passed."
             yield challenge("verify", f"smoke test of {task.id}", (), detail)
         else:
             detail = f"{STARTED}." if STARTED in printed else "It ended well."
-            yield challenge("verify", f"smoke test of {task.id}", _failure(script, status, printed), detail)
+            yield challenge("verify", f"smoke test of {task.id}", failed, detail)
     yield _repetition(artifact, shell, seconds, say)
 
 
@@ -123,7 +124,7 @@ def _repetition(artifact: Artifact, shell: Shell, seconds: float, say: Callable[
         run.id
     ) + 1
     say(f"running {(script := launcher(run.experiment, False))} {number}")
-    if faults := list(_failure(script, *shell.run(script, str(number), seconds=seconds))):
+    if faults := list(_failure(script, *shell.run(script, str(number), seconds=seconds), run)):
         return challenge("verify", check, faults, "")
     with scratch_folder() as scratch:
         shell.fetch(f"{RUNS}/scored/{run.experiment}/{number}", scratch)

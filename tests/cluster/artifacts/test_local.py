@@ -204,6 +204,18 @@ def test_a_number_that_is_printed_at_every_epoch_is_no_result(tmp_path):
     assert (artifact.verdict, artifact.claims[0].status) == ("runnable", "not_evaluable")
 
 
+@pytest.mark.parametrize("end", ["1 / 0", "os.kill(os.getpid(), 9)"])
+def test_a_shell_script_that_goes_on_after_a_crash_gives_no_number(tmp_path, end):
+    files = {
+        "README.md": readme("bash run.sh", table=accuracies(Cora="0.81")),
+        "run.sh": "python a.py\necho done\n",
+        "a.py": f"import os\nprint('accuracy', 0.81, flush=True)\n{end}",
+    }
+    artifact = reproof.make_artifact(write_repository(tmp_path / "source", files), tmp_path / "out")
+    assert (artifact.verdict, artifact.claims[0].status) == ("blocked", "not_evaluable")
+    assert artifact.tasks[0].cause.message.startswith("a command of the script failed")
+
+
 def test_a_later_task_reads_what_an_earlier_one_wrote_and_not_the_shipped_file(tmp_path):
     files = {
         "README.md": readme("python train.py", "python report.py cora", table=accuracies(Cora="0.81")),

@@ -77,6 +77,11 @@ def test_an_extension_built_against_a_later_numpy_gets_one(case):
     assert after_running(case, error)[0].action == "Used numpy>1.26.4 in place of numpy==1.15.4"
 
 
+def test_a_pin_that_the_code_has_outgrown_is_lifted(case):
+    repair, _ = after_running(case, "AttributeError: module 'numpy' has no attribute 'trapezoid'")
+    assert repair.action == "Used numpy in place of numpy==1.15.4"
+
+
 def test_moving_to_the_cpu_turns_on_nothing_that_was_meant_for_a_gpu(tmp_path):
     kept = "if device == 'cuda' or 'cuda' in device or device.startswith('cuda'):\n    half = {'cuda': 1}['cuda']\n"
     reach = reach_of(tmp_path, {"README.md": "`python train.py`", "train.py": f"{kept}device = 'cuda'\n"})
