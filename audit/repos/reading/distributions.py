@@ -113,6 +113,7 @@ _PLAIN = {
     "evaluate",
     "ml-collections",
     "model-index",
+    "qwen-vl-utils",
     "ray",
     "einops",
     "torch-scatter",

@@ -73,8 +73,9 @@ class Repository:
 
     @cached_property
     def manifests(self) -> list[Manifest]:
-        """Those nearest the root come first. A file that a command installs from counts, whatever its name."""
+        """Those nearest the root come first. Conda's exports and what a command installs from may have any name."""
         paths = set(self.tree.matching(manifests.NAMES))
+        paths.update(path for path in self.tree.matching(r"\.ya?ml$") if "\nchannels:" in self.tree.text(path))
         for command in self.commands:
             for value in command.listings:
                 paths.update(path for path in self.tree.ending(joined("", value)) if path in self.tree.files)

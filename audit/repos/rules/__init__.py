@@ -19,6 +19,7 @@ from reproof.audit.repos.survey import Survey
 
 CHECKS: tuple[Callable[[Survey], Iterable[Hit]], ...] = (
     imports.own_modules,
+    imports.import_roots,
     imports.packages,
     instructions.named_files,
     requirements.uninstallable,

@@ -81,7 +81,7 @@ def _stray(words: tuple[str, ...], by_flag: dict[str, list[Option]]) -> str | No
 
 def _check(survey: Survey, command: Command, path: str, options: list[Option]) -> Iterator[Hit]:
     site, words = Site(command.path, command.line), command.arguments
-    by_flag: dict[str, list[Option]] = {"--help": []}
+    by_flag: dict[str, list[Option]] = {"-h": [], "--help": []}
     for option in options:
         for flag in option.flags:
             by_flag.setdefault(flag, []).append(option)
@@ -95,7 +95,7 @@ def _check(survey: Survey, command: Command, path: str, options: list[Option]) -
         # argparse takes any unambiguous beginning of an option.
         meant = [flag] if flag in by_flag else [each for each in by_flag if each.startswith(flag) or each == flag[:2]]
         given |= set(meant)
-        if not meant and flag.startswith("--") and flag.replace("--no-", "--") not in by_flag:
+        if not meant and flag.replace("--no-", "--") not in by_flag:
             unknown.append(flag)
         value, taking = value if equals else following, by_flag.get(flag)
         if taking and all(option.choices for option in taking) and re.fullmatch(r"[a-z][\w.-]*", value):

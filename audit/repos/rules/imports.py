@@ -24,6 +24,7 @@ from reproof.core.text import listed
 
 MISSING_MODULE = Rule("missing-module", "missing-file", 1.0, "The import raises ModuleNotFoundError.")
 MISSING_NAME = Rule("missing-name", "missing-file", 0.95, "The import raises ImportError.")
+OUT_OF_SIGHT = Rule("import-root", "readme-command-mismatch", 0.85, "The import raises ModuleNotFoundError.")
 UNDECLARED = Rule("undeclared-import", "missing-dependency", 0.9, "An environment built as described lacks them.")
 
 _OWN_WORDS = set(
@@ -32,6 +33,7 @@ _OWN_WORDS = set(
     nets network networks ops options params paths plot preprocess preprocessing run scripts settings src test tools
     train trainer util utilities utils""".split()  # noqa: SIM905
 )
+_OWN_ENDINGS = {"util", "utils", "utilities", "helper", "helpers", "lib", "config", "dataset", "loader", "options"}
 _BUILD_TOOLS = {"setuptools", "pip", "wheel", "ipython", "google", "pytest", "typing-extensions"}
 _GENERATED = re.compile(r"(?:^|\.)_|_pb2|(?:^|[._])(?:version|ext|cuda|cpp|cpu|gpu|cython|C)(?:$|[._])")
 
@@ -54,7 +56,7 @@ def looks_own(survey: Survey, name: str) -> bool:
     first, *rest = name.lower().split("_")
     if survey.tree.uncommitted(f"{name}.py") or (first in _OWN_WORDS and not (rest and survey.mentions(name))):
         return True
-    return bool(rest) and not survey.mentions(name) and first in survey.first_words
+    return bool(rest) and not survey.mentions(name) and (first in survey.first_words or rest[-1] in _OWN_ENDINGS)
 
 
 def _absent(survey: Survey, module: Module, found: Import, name: str, path: str) -> Hit:
@@ -113,6 +115,33 @@ def own_modules(survey: Survey) -> Iterator[Hit]:
             sites, scale = [site for hit in hits for site in hit.sites], max(hit.scale for hit in hits)
             hits = [MISSING_MODULE.hit(module.path, message, "Commit them, or remove the imports.", sites, scale)]
         yield from hits
+
+
+def import_roots(survey: Survey) -> Iterator[Hit]:
+    """`python tools/a.py` looks for modules in tools/, and not in the folder that it is started from."""
+    repository = survey.repository
+    is_installed = any(each.kind in ("setup", "pyproject") for each in repository.manifests)
+    scripts = (path for path in repository.scripts if path not in survey.modules)
+    texts = (survey.prose, *map(survey.tree.text, scripts))
+    if is_installed or any(re.search(r"(?i)pythonpath|conda.develop|pycharm", text) for text in texts):
+        return
+    for command, path in survey.runs:
+        module = survey.modules.get(path)
+        if not module or not module.folder or not command.script or survey.weight(command.path) <= ASIDE:
+            continue
+        for found in (each for each in module.imports if not each.level and not each.within & ~Within.MAIN):
+            top, bases = found.module.partition(".")[0], repository.origins.bases(module, found)
+            if module.folder in bases or {*bases}.isdisjoint(above(path)) or top in survey.requirements:
+                continue
+            if not any(
+                re.search(r"sys\.path|site\.add|setup_root", survey.modules[each].text)
+                for each in survey.closure([path])
+            ):
+                message = f"{command.path} runs {path}, which imports {top} from a folder above its own."
+                fix = "Run it with `python -m`, set PYTHONPATH in the command, or make the repository installable."
+                site = Site(command.path, command.line)
+                yield OUT_OF_SIGHT.hit("", message, fix, [site, in_code(path, found.line)], at=site)
+            break
 
 
 def _nearest(manifests: list[Manifest], path: str) -> Manifest:

@@ -4,11 +4,13 @@ import ast
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import islice
 
 from reproof.audit.repos.reading.commands import UNKNOWN
 from reproof.audit.repos.reading.modules import Call, Module, Within, dotted
 from reproof.audit.repos.reading.options import literal
+from reproof.audit.repos.reading.tree import joined
 from reproof.audit.repos.rules.hits import Hit, Rule, Site, in_code
 from reproof.audit.repos.survey import ASIDE, Survey
 from reproof.core.text import listed
@@ -21,7 +23,10 @@ _READS = {"open", "load", "loadtxt", "genfromtxt", "loadmat", "File", "load_weig
 _READS |= {"restore", "load_word2vec_format", "load_from_checkpoint", *(f"read_{kind}" for kind in _TABLES)}
 _WRITES = {"save", "savez", "savez_compressed", "savetxt", "savemat", "dump", "save_weights", "save_checkpoint"}
 _WRITES |= {"urlretrieve", *(f"to_{kind}" for kind in _TABLES)}
+_OWN_READER = re.compile(r"_?(?:read|load|get)[_A-Z]")
+"""Such a function is taken to open its first argument, if that has a folder and an ending."""
 _BINARY = (".npy", ".npz", ".pkl", ".pickle", ".h5", ".hdf5", ".mat", ".pt", ".pth", ".ckpt", ".safetensors", ".zip")
+_DATA = (*_BINARY, ".txt", ".csv", ".tsv", ".jsonl")
 _WEIGHTS = re.compile(
     r"\.(?:pth(?:\.tar)?|ckpt|safetensors|caffemodel|t7)$|(?:model|weight|check|net|best).*\.(?:pt|h5|bin|pkl|tar)$"
 )
@@ -96,9 +101,11 @@ def _writes(call: Call) -> bool:
 def _loaded(survey: Survey, paths: _Paths) -> Iterator[tuple[str, Site]]:
     """Each absent file that code opens without asking first whether it is there."""
     for module in survey.code:
-        calls = (call for call in module.called(*sorted(_READS)) if not _writes(call))
+        readers = [name for name in module.calls if name in _READS or _OWN_READER.match(name)]
+        calls = (call for call in module.called(*readers) if not _writes(call))
         opened = [(paths.of(module, call.argument(0)).replace("\\", "/"), call) for call in calls]
         opened = [(path, call) for path, call in opened if _FILE.fullmatch(_name(path))]
+        opened = [(path, call) for path, call in opened if "/" in path or call.name.rpartition(".")[2] in _READS]
         committed = {path.rpartition("/")[0] for path, _ in opened if survey.tree.ending(_name(path))}
         for path, call in opened:
             line = call.node.lineno
@@ -113,12 +120,24 @@ def _loaded(survey: Survey, paths: _Paths) -> Iterator[tuple[str, Site]]:
 
 
 def _passed(survey: Survey) -> Iterator[tuple[str, Site]]:
-    """Absent weights that a command gives to a script, unless their name is one that training would give."""
-    for command, _ in survey.runs:
-        for path in filter(_WEIGHTS.search, command.inputs) if survey.weight(command.path) > ASIDE else ():
-            is_plain = _FILE.fullmatch(_name(path)) and not UNKNOWN.search(path) and not _ELSEWHERE.search(path)
-            if is_plain and not _TRAINED.search(path) and not survey.tree.ending(_name(path)):
+    """Absent files that a command gives to a script, unless a download or an earlier run may have made them."""
+    tree, commands = survey.tree, [command for command, _ in survey.runs if survey.weight(command.path) > ASIDE]
+    outputs = {
+        _name(word) for each in commands for word in each.arguments if word.rpartition("=")[2] not in each.inputs
+    }
+    is_hosted = cache(partial(_is_hosted, survey))
+    for command in commands:
+        for path in command.inputs:
+            folder, _, name = joined("", path).rpartition("/")
+            if not _FILE.fullmatch(name) or UNKNOWN.search(path) or _ELSEWHERE.search(path) or _TRAINED.search(path):
+                continue
+            is_input = _WEIGHTS.search(path) or (name.endswith(_DATA) and folder and folder in tree.folders)
+            if is_input and name not in outputs and not tree.ending(name) and not is_hosted(_rule(path)):
                 yield path, Site(command.path, command.line)
+
+
+def _rule(path: str) -> Rule:
+    return CHECKPOINT if _WEIGHTS.search(path.lower()) else DATA
 
 
 def _is_hosted(survey: Survey, rule: Rule) -> bool:
@@ -156,7 +175,7 @@ def _provided(survey: Survey, paths: _Paths) -> Callable[[str], bool]:
 
 def absent_inputs(survey: Survey) -> Iterator[Hit]:
     paths = _Paths(survey)
-    loaded, passed = list(_loaded(survey, paths)), list(_passed(survey))
+    loaded = list(_loaded(survey, paths))
     loads = Counter(_name(path) for path, _ in loaded)
     # A name that stands elsewhere too may be written there, by a call that is not known.
     texts = (
@@ -164,14 +183,14 @@ def absent_inputs(survey: Survey) -> Iterator[Hit]:
     )
     unique = {name for name in loads if sum(text.endswith(name) for text in texts) <= loads[name]}
     wanted = [(path, site) for path, site in loaded if _name(path) in unique and not survey.mentions(_name(path))]
-    wanted += passed if passed and not _is_hosted(survey, CHECKPOINT) else []
+    wanted += _passed(survey)
     if not wanted:
         return
     provided = _provided(survey, paths)
     absent: dict[Rule, dict[str, list[Site]]] = defaultdict(lambda: defaultdict(list))
     for path, site in wanted:
         if not provided(path):
-            absent[CHECKPOINT if _WEIGHTS.search(path.lower()) else DATA][re.sub(f"{_ANY}+", "*", path)].append(site)
+            absent[_rule(path)][re.sub(f"{_ANY}+", "*", path)].append(site)
     for rule, files in absent.items():
         hosted = _is_hosted(survey, rule)
         names = sorted(files, key=lambda path: -max(survey.weight(site.path) * site.weight for site in files[path]))
@@ -192,5 +211,4 @@ def hollow_files(survey: Survey) -> Iterator[Hit]:
         is_pointer = size and size < 200 and not has_lfs and tree.text(path).startswith("version https://git-lfs")
         if (size == 0 or is_pointer) and survey.weight(path) > ASIDE:
             state = "is a Git LFS pointer, and no .gitattributes has it fetched" if is_pointer else "is empty"
-            rule = CHECKPOINT if _WEIGHTS.search(path.lower()) else DATA
-            yield rule.hit("hollow", f"{path} {state}.", _FIX, [Site(path, 1)])
+            yield _rule(path).hit("hollow", f"{path} {state}.", _FIX, [Site(path, 1)])

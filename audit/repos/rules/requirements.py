@@ -32,6 +32,8 @@ _ONLY_ELSEWHERE = {
     "conda-build",
     "anaconda-navigator",
 }
+_NOT_ON_LINUX = dict.fromkeys(("pywin32", "pypiwin32", "windows-curses", "vc", "vs2015-runtime", "ucrt"), "Windows")
+_NOT_ON_LINUX |= dict.fromkeys(("pyobjc", "pyobjc-core", "tensorflow-macos", "tensorflow-metal"), "macOS")
 _BACKPORTS = {"argparse", "typing", "dataclasses", "pathlib", "asyncio", "statistics", "uuid", "datetime", "ipaddress"}
 _BACKPORTS |= {"configparser", "contextvars", "importlib", "logging", "wsgiref", "enum", "html", "graphlib", "wave"}
 # Those whose releases most often change results or break callers.
@@ -48,6 +50,9 @@ def _cause(each: Declared, has_index: bool) -> tuple[str, str] | None:
         return "points to a file on the authors' machine", "Replace each such address with a version."
     if (each.url or "").startswith("git+git://github.com"):
         return "uses the git:// protocol, which GitHub has turned off", "Write git+https://."
+    system = _NOT_ON_LINUX.get(each.name)
+    if system and not each.optional and not re.search(r"(?i)win|mac|osx", each.path):
+        return f"exists only for {system}", "Give it a platform marker, or list only what the code imports."
     if each.url or each.conda:
         return None
     if "+" in (each.version or "") and not has_index:

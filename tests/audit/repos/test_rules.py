@@ -188,13 +188,38 @@ CASES = [
         "changed-call",
         "go.sh:1",
         {"go.sh": "python -m torch.distributed.launch a.py", "a.py": PARSER + "parser.add_argument('--local_rank')"},
-        [needs("torch==1.13.1"), {"go.sh": "python -m torch.distributed.launch --use_env a.py"}],
+        [
+            {"x.yml": "name: x\nchannels: []\ndependencies: [pytorch=1.10]"},
+            {"go.sh": "python -m torch.distributed.launch --use_env a.py"},
+        ],
     ),
     (
         "absent-data",
         "a.py:2",
         {"a.py": "load(a.root + '/x.npy')\nload(a.root + '/y.npy')", "d/x.npy": "1"},
         [{"d/y.npy": "1"}, {"a.py": "load(a.root + '/z.npy')\nload(a.root + '/y.npy')"}],
+    ),
+    ("absent-data", "a.py:1", {"a.py": "get_words('d/v.txt')"}, [{"a.py": "get_logger('v.log')"}, {"d/v.txt": ""}]),
+    (
+        "absent-data",
+        "go.sh:1",
+        {"go.sh": "python a.py --words d/v.txt", "a.py": "", "d/other.txt": ""},
+        [{"make.sh": "python a.py --out=d/v.txt"}, {"README.md": "Download the data."}],
+    ),
+    ("missing-module", "a.py:1", {"a.py": "import neural_lib"}, [{"README.md": "It needs neural-lib."}]),
+    ("unknown-option", "README.md:3", run("python a.py --data cora -save x"), [run("python a.py -h")]),
+    (
+        "import-root",
+        "go.sh:1",
+        {"go.sh": "python tools/a.py", "tools/a.py": "import net.b", "net/b.py": ""},
+        [{"go.sh": text} for text in ("python -m tools.a", "PYTHONPATH=. python tools/a.py")]
+        + [{"setup.py": "setup()"}, {"tools/a.py": "sys.path.append('.')\nimport net.b"}, {"tools/net/b.py": ""}],
+    ),
+    (
+        "not-on-index",
+        "env.yml:2",
+        {"env.yml": "dependencies:\n- vs2015_runtime=14"},
+        [{"env.yml": "dependencies:\n- pip:\n  - pywin32; os_name == 'nt'"}],
     ),
     ("absent-data", "d/x.npy:1", {"d/x.npy": ""}, [{"d/x.npy": "1"}]),
     (
