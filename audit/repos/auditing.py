@@ -101,6 +101,8 @@ def audit(repository: Repository, name: str, paper: Paper | None = None) -> Repo
         findings = _ranked(_finding(survey, hits) for hits in groups.values())
         tree, modules = repository.tree, repository.modules.values()
         unread = {each.path: "some of it does not parse" for each in modules if not each.whole} | tree.unread
+        if not modules:
+            unread = dict.fromkeys(repository.other_code, "it is not Python, so only its paths are checked") | unread
         return RepoAudit(
             repository=_shown(name),
             commit=tree.commit,

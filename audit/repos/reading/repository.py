@@ -48,6 +48,11 @@ class Repository:
         return found | {path: read_module(path, each.python, each.lines) for path, each in self._notebooks.items()}
 
     @cached_property
+    def other_code(self) -> list[str]:
+        """R, MATLAB, Julia and Stata, which are read only as text."""
+        return [path for path in self.tree.files if path.endswith((".R", ".r", ".m", ".jl", ".do"))]
+
+    @cached_property
     def documents(self) -> list[Document]:
         """The main README comes first."""
         paths = [path for path in self.tree.matching(_DOCUMENTS) if not _NO_INSTRUCTIONS.search(path)]

@@ -47,11 +47,11 @@ def _in_modules(survey: Survey) -> Iterator[tuple[str, Site, bool]]:
 
 def _in_texts(survey: Survey) -> Iterator[tuple[str, Site, bool]]:
     scripts = [path for path in survey.repository.scripts if not re.search(r"(?i)docker|\.ipynb$", path)]
-    for path in (*scripts, *survey.configuration):
+    for path in (*scripts, *survey.configuration, *survey.repository.other_code):
         if survey.weight(path) > ASIDE and "docker" not in path.lower() and "docker " not in survey.tree.text(path):
             for number, line in enumerate(survey.tree.text(path).split("\n"), 1):
                 found = ("/" in line or ":\\" in line) and _IN_TEXT.search(line.partition("#")[0][:2000])
-                if found and not _PLACEHOLDER.search(found[0]):
+                if found and not _PLACEHOLDER.search(found[0]) and not line.lstrip().startswith("%"):
                     yield found[0], Site(path, number), True
     for path, target in survey.tree.links.items():
         if target.startswith("/"):

@@ -264,6 +264,12 @@ def test_many_absent_modules_of_one_file_are_one_finding_and_none_if_it_is_a_str
     assert [each.count for each in found(tmp_path, {"a.py": "import p.copy"}, "missing-module")] == [3]
 
 
+def test_a_repository_without_python_has_its_paths_checked_and_says_that_no_more_is(tmp_path):
+    result = audit_repo(write(tmp_path, {"a.R": 'setwd("/home/ann/x")', "b.m": "% load('/home/ann/y')"}))
+    assert [(each.path, each.count) for each in result.findings] == [("a.R", 1)]
+    assert "2 files could not be read whole, such as a.R: it is not Python" in str(result)
+
+
 def test_one_category_does_not_fill_the_top(tmp_path):
     files = RUN | {f"b{n}.py": f"import utils_{n}" for n in range(30)}
     files["a.py"] = "".join(f"import b{n}\n" for n in range(30)) + "net.cuda()"
