@@ -12,10 +12,11 @@ import shutil
 import stat
 import tarfile
 import tempfile
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -33,6 +34,7 @@ TAR_BYTES_PER_FILE = 4096
 
 _DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _ZIP_ENTRY = b"PK\x01\x02"
+_NAME_IS_UTF8, _PACKED_ON_WINDOWS = 0x800, 0
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError)
 
 
@@ -75,7 +77,7 @@ def pack_texts(files: Mapping[str, str], target: Path, settings: Settings) -> Co
 
 
 def normalise(archive: Path, target: Path, settings: Settings, *, skip_links: bool = False) -> Contents:
-    """Write the normal form of a ZIP or tar archive, without any `.git` folder."""
+    """Write the normal form of a ZIP or tar archive, without any `.git` folder or the Finder's `__MACOSX`."""
     with archive.open("rb") as file:
         start = file.read(8)
     with _undamaged():
@@ -140,9 +142,18 @@ def _zip_entries(zipped: zipfile.ZipFile) -> Iterator[_Entry]:
         # With the other methods, zipfile expands all that it has read at once, whatever size the entry states.
         if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or info.flag_bits & 1:
             raise InputError(f"{info.filename[:200]!r} is encrypted, or not compressed by deflate; pack it again")
-        mode = stat.S_IFDIR if info.filename.endswith("/") else info.external_attr >> 16
+        mode = stat.S_IFDIR if (name := _zip_name(info)).endswith("/") else info.external_attr >> 16
         kind = stat.S_IFMT(mode) or stat.S_IFREG
-        yield _Entry(info.filename, info.file_size, mode | kind, partial(zipped.open, info))
+        yield _Entry(name, info.file_size, mode | kind, partial(zipped.open, info))
+
+
+def _zip_name(info: zipfile.ZipInfo) -> str:
+    """As its owner sees it. macOS writes UTF-8 with split accents and no flag, and PowerShell 5 writes backslashes."""
+    name = info.filename
+    if not info.flag_bits & _NAME_IS_UTF8:
+        with suppress(UnicodeError):
+            name = unicodedata.normalize("NFC", name.encode("cp437").decode())
+    return name.replace("\\", "/") if info.create_system == _PACKED_ON_WINDOWS else name
 
 
 def _tar_entries(tar: tarfile.TarFile, skip_links: bool) -> Iterator[_Entry]:
@@ -165,7 +176,7 @@ def _by_name(entries: Iterable[_Entry], settings: Settings) -> dict[str, _Entry]
         if stat.S_ISDIR(entry.mode):
             continue
         parts = (name := inner_name(entry.name)).split("/")
-        if ".git" in parts:
+        if ".git" in parts or parts[0] == "__MACOSX":
             continue
         if not stat.S_ISREG(entry.mode):
             raise InputError(f"{name!r} is a link or a device; pack the file itself, as `tar --dereference` does")

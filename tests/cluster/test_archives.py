@@ -80,3 +80,22 @@ def test_a_damaged_archive_is_read_or_refused_and_raises_nothing_else(pack, plac
     data[place % len(data) : place % len(data) + len(damage)] = damage
     with suppress(InputError):
         assert normal(data).startswith(b"PK")
+
+
+def zipped_as(name, system=3):
+    """With these very bytes for a name, and no flag that tells their encoding."""
+    entry = zipfile.ZipInfo("?" * len(name))
+    entry.create_system = system
+    return zipped({entry: "text", "__MACOSX/._x": ""}).replace(b"?" * len(name), name)
+
+
+@pytest.mark.parametrize(
+    ("name", "system"), [("a/é.py".encode(), 3), ("a/e\u0301.py".encode(), 3), ("a\\é.py".encode("cp437"), 0)]
+)
+def test_names_are_read_as_macos_and_windows_write_them(name, system):
+    assert normal(zipped_as(name, system)) == normal(zipped({"a/é.py": "text"}))
+
+
+def test_a_windows_path_cannot_lead_outside():
+    with pytest.raises(InputError, match="leads outside"):
+        normal(zipped_as(b"..\\out", 0))
