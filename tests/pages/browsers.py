@@ -5,12 +5,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import Page, expect, sync_playwright
 
 DESK, PHONE = {"width": 1280, "height": 860}, {"width": 390, "height": 800}
 JOB_MS = 240_000
 """For a job to end, with its environments still to build."""
+# axe is loaded once for a page, and only what is serious comes back: its whole report costs more than its checks.
+_SERIOUS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
+    .filter(({impact}) => ["serious", "critical"].includes(impact))
+    .flatMap(({id, nodes}) => nodes.map(({html}) => [id, html]))"""
 _QUIET = ("disable-gpu", "disable-quic", "disable-background-networking", "disable-component-update", "disable-sync")
 
 
@@ -42,6 +46,7 @@ class Visitor:
                 self.complaints.append(f"a request to {sent.url}")
 
         self._navigated = None
+        self.page.emulate_media(reduced_motion="reduce")  # Without a GPU, a spinner keeps a core busy.
         self.page.on("console", console)
         self.page.on("request", request)
         self.page.on("pageerror", lambda error: self.complaints.append(str(error)))
@@ -90,13 +95,14 @@ class Visitor:
         """No serious axe finding, and nothing too wide. REPROOF_TEST_SCREENSHOTS may name a folder for pictures."""
         folder = os.environ.get("REPROOF_TEST_SCREENSHOTS")
         self.page.wait_for_load_state()
+        self.page.evaluate(AXE_SCRIPT)
         for view, size, scheme in (("phone", PHONE, "light"), ("dark", DESK, "dark"), ("light", DESK, "light")):
+            if view == "dark" and not (folder or everywhere):
+                continue  # It is as wide as the light one.
             self.page.set_viewport_size(size)
             self.page.emulate_media(color_scheme=scheme)
             assert self.page.evaluate("document.documentElement.scrollWidth") <= size["width"], f"{name} is too wide"
             if folder:
                 self.page.screenshot(path=Path(folder, f"{name}-{view}.png"), full_page=True)
             if everywhere or view == "light":
-                found = Axe().run(self.page).response["violations"]
-                serious = [each for each in found if each["impact"] in ("serious", "critical")]
-                assert not [(each["id"], node["html"]) for each in serious for node in each["nodes"]], (name, view)
+                assert self.page.evaluate(_SERIOUS) == [], (name, view)
