@@ -23,6 +23,8 @@ _DISK_SECONDS = 5
 _FINAL_STAGES = ("source", "build", "load", "start")
 _log = logging.getLogger("reproof")
 
+TOO_LARGE = "(too large to list here; it is whole in the bundle)"
+
 
 @contextmanager
 def heartbeats(ledger: Ledger, tenures: Callable[[], list[Tenure]]) -> Iterator[None]:
@@ -137,6 +139,6 @@ def _fitted(report: Report) -> str:
         return item
 
     def cut(value: object) -> object:
-        return value if len(json.dumps(value)) <= longest else "(too large to list here; it is whole in the bundle)"
+        return value if len(json.dumps(value)) <= longest else TOO_LARGE
 
     return json.dumps(json.loads(text, object_hook=shorten))

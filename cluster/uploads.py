@@ -62,7 +62,7 @@ class Uploads:
     @contextmanager
     def _evidence(self, project: str, digest: str) -> Iterator[Path]:
         if not self._ledger.owns(project, digest):
-            raise NotFound(f"project {project} has no bundle {digest}; upload it, or check the digest")
+            raise NotFound(f"project {project} has no bundle {digest}; check the digest, or upload it if it was pruned")
         try:
             with self._store.local(project, digest) as path:
                 yield path

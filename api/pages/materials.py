@@ -1,6 +1,7 @@
 """What a job runs on, as a part of its form: an example, text, uploads, a repository or a bundle."""
 
 import shutil
+import unicodedata
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
@@ -17,6 +18,7 @@ from reproof.core.scratch import scratch_folder
 
 _ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".xz", ".bz2")
 _DOCUMENTS = (".toml", ".yaml", ".yml", ".json")
+_ADDRESS = "Of a git repository. A private one takes its login: https://USER:TOKEN@HOST/PATH."
 _SEVERAL = "Or several, with commas."
 
 
@@ -67,7 +69,7 @@ class Source(Material):
                 Field("source.archive", "Uploaded", "hidden"),
             ],
             "repository": [
-                Field("source.git", "Address", help="Of a git repository, over http or https.", placeholder="https://"),
+                Field("source.git", "Address", help=_ADDRESS, placeholder="https://"),
                 Field("source.revision", "Revision", help="A commit, a branch or a tag.", placeholder="HEAD"),
             ],
         }
@@ -185,7 +187,7 @@ def _kept(caller: Caller, uploads: Sequence[UploadFile]) -> str:
             _saved(uploads[0], archive)
         else:
             with zipfile.ZipFile(archive, "w") as packed:
-                for upload in uploads:
-                    with packed.open(upload.filename or "", "w") as member:
+                for upload in uploads:  # macOS may send an accent apart from its letter.
+                    with packed.open(unicodedata.normalize("NFC", upload.filename or ""), "w") as member:
                         shutil.copyfileobj(upload.file, member)
         return caller.service.uploads.add_archive(caller.project, archive)[0]

@@ -20,6 +20,7 @@ from reproof.api.routes.campaigns import list_campaigns
 from reproof.audit.repos import outputs as audits
 from reproof.audit.repos.results import RepoAudit
 from reproof.cluster.comparisons.handlers import RESULT as COMPARISON
+from reproof.cluster.handlers import BuildResult
 from reproof.cluster.investigations.handlers import INVESTIGATION, VERIFICATION
 from reproof.cluster.ledger import NotFound
 from reproof.cluster.reviews import folders as reviews
@@ -34,7 +35,7 @@ from reproof.workflows.reviews.outline import outline as review_outline
 from reproof.workflows.reviews.outputs import OUTPUTS
 
 _FOLLOW_UPS, _OLDER = 20, 200
-_IN_THE_LEDGER = ("search", "replay", "repo-audit")
+_IN_THE_LEDGER = ("search", "build", "replay", "repo-audit")
 """The other kinds are shown from their evidence."""
 # Plots take most of a second, and evidence never changes. Only a job of the visitor's project leads to an entry.
 _kept = lru_cache(32)
@@ -110,7 +111,7 @@ def _examining(caller: Caller, campaign: Campaign, digest: str | None) -> list[J
     ]
 
 
-def _older(caller: Caller, digest: str | None) -> Iterator[Job]:
+def _older(caller: Caller, digest: str | None) -> Iterator[Job | None]:
     """A few notes make so many campaigns that the investigation is no longer among the latest."""
     for campaign in list_campaigns(caller, kind="investigate", bundle=digest, limit=_OLDER).items:
         yield from _examining(caller, campaign, digest)
@@ -169,6 +170,10 @@ def _comparison(visit: Visit, job: Job) -> Shown:
     return Shown("outline", {"verdict": job.verdict, "summary": summary, "report": report, "files": files})
 
 
+def _build(visit: Visit, job: Job) -> Shown:
+    return Shown("build", {"locks": BuildResult.model_validate(job.result).locks})
+
+
 def _paper(visit: Visit, job: Job) -> Shown:
     from reproof.api.pages.papers import reproduced
 
@@ -189,7 +194,10 @@ def outlined(verdict: str | None, summary: str, blocks: Iterable[Block], files: 
 def _review(visit: Visit, job: Job) -> Shown:
     with visit.caller.service.uploads.open_bundle(visit.caller.project, job.evidence or "") as file:
         review, drafts = reviews.read(file)
-    bundles = {each.bundle: each.subject for each in review.findings if each.bundle}
+    # A search's witness has no finding of its own where the suite has shown the same change.
+    found = (each.result for each in review.searches if each.result)
+    bundles = {each.bundle: each.name for each in found if each.bundle and (each.witnesses or each.breaks)}
+    bundles |= {each.bundle: each.subject for each in review.findings if each.bundle}
     links = [[Item(links=[(subject, f"{visit.base}/bundles/{digest}")])] for digest, subject in bundles.items()]
     blocks = [*review_outline(review), *section("Witnesses to open", grid(["Search"], links))]
     files = _downloads(visit, job, (*OUTPUTS, *(f"drafts/{name}" for name in drafts)))
@@ -209,6 +217,7 @@ def _repository_audit(visit: Visit, job: Job) -> Shown:
 
 VIEWS: dict[str, Callable[[Visit, Job], Shown]] = {
     "search": _search,
+    "build": _build,
     "replay": _replay,
     "investigate": _investigation,
     "verify": _verification,

@@ -1,12 +1,14 @@
 """States, kinds, stages and amounts as the pages word them."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from os.path import commonprefix
 
 from reproof.api.models import Campaign, Job
 from reproof.cluster.reproductions.handlers import STEPS
+from reproof.cluster.settlement import TOO_LARGE
 from reproof.core.text import printable
 
 KINDS = {
@@ -104,6 +106,16 @@ def sentence(text: str) -> str:
     """An error's message, which is written to follow a prefix."""
     first = text.partition(" ")[0]
     return (text[0].upper() + text[1:] if first.isalpha() else text) + "." * text[-1:].isalnum()
+
+
+def first_sentence(text: str) -> tuple[str, str]:
+    """And the rest. Code between backticks ends no sentence."""
+    found = re.match(r"(?:`[^`]*`|[^`])*?\. ", text)
+    return (found[0].rstrip(), text[found.end() :]) if found else (text, "")
+
+
+def is_left_out(value: object) -> bool:
+    return value == TOO_LARGE
 
 
 def tone(name: str) -> str:

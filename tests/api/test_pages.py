@@ -1,16 +1,20 @@
 """The pages over plain HTTP. tests/pages/ has them in a browser."""
 
 import html
+import json
 import re
+import unicodedata
 from contextlib import ExitStack
 
 import pytest
 
-from reproof.api.pages import examples
+from reproof.api.pages import examples, words
 from reproof.api.pages.app import ROUTERS
 from reproof.api.pages.job_forms import FORMS
 from reproof.cluster.ledger import Allowance, Cost, Role
-from tests.submitting import JOB, ok, submit, zipped
+from tests.forges import TOKEN, forge_hub
+from tests.servers import serving
+from tests.submitting import JOB, finish, ok, submit, zipped
 
 MARKUP = '"><script>alert(1)</script>'
 
@@ -24,13 +28,21 @@ def fault(page, name):
     return html.unescape(re.sub("<.*?>", "", re.search(f'-{name}-fault">(.*?)</div>', page.text)[1]))
 
 
+def start(you, kind, data, **more):
+    """The new campaign's address within the project."""
+    quoted = you.form(f"/new/{kind}", data, **more)
+    started = you.form(f"/new/{kind}", hidden(quoted) | data | {"start": ""})
+    assert started.status_code == 303, quoted.text
+    return started.headers["location"].removeprefix(you.base)
+
+
 @pytest.fixture
 def signed_in(api, team):
     """A client with a cookie, whose `form` posts a form of the team's project with its CSRF token."""
     with ExitStack() as stack:
 
-        def make(role=Role.ADMIN, project=team.name):
-            client = stack.enter_context(api.server.client(None))
+        def make(role=Role.ADMIN, project=team.name, server=api.server):
+            client = stack.enter_context(server.client(None))
             client.token, secret = api.ledger.create_token(project, role)
             answer = client.post("/ui/sign-in", data=hidden(client.get("/ui/sign-in")) | {"token": f" {secret}\n"})
             assert answer.status_code == 303 and secret not in answer.headers["set-cookie"]
@@ -205,3 +217,90 @@ def test_the_history_is_searched_by_words_labels_and_id(team, signed_in):
     assert found(q="tank", state="done") == found(kind="replay") == []
     assert you.page(f"/campaigns?q={old}").headers["location"].endswith(old)
     assert [each["id"] for each in ok(team.viewer.get("/v1/campaigns?search=level"))["items"]] == [new]
+
+
+def test_loose_files_as_windows_and_macos_save_them_are_taken(signed_in):
+    you, files = signed_in(), examples.FEVER.files
+    texts = {"été.toml": files["contract.toml"].replace("target.py", "modèle.py"), "modèle.py": files["target.py"]}
+    saved = {unicodedata.normalize("NFD", name): "\ufeff" + text.replace("\n", "\r\n") for name, text in texts.items()}
+    address = start(you, "search", {"way": "upload"}, files=[("files", each) for each in saved.items()])
+    assert "fever" in you.page(address).text
+
+
+def test_jobs_start_from_a_repository_and_show_nothing_of_its_login(api, team, signed_in):
+    base = api.git.commit(team.name, examples.FEVER.files | {"requirements.txt": "numpy==1.26.4"})
+    api.git.commit(team.name, {"requirements.txt": "numpy==2.2.6"})
+    you, origin = signed_in(), f"http://me:s3cret@{api.git.host}"
+    source = {"way": "repository", "source.git": f"{origin}/private/{team.name}", "source.revision": base}
+    for kind, data, name in (
+        ("search", {}, "fever"),
+        ("review", {"head": "main"}, team.name),
+        ("repo-audit", {}, team.name),
+    ):
+        page = you.page(start(you, kind, source | data)).text
+        assert name in re.search("<h1>(.*)</h1>", page)[1] and "s3cret" not in page
+    assert "absent" in fault(you.form("/new/review", source | {"head": "absent"}), "head")
+    assert "absent.toml" in fault(you.form("/new/search", source | {"git_paths": "absent.toml"}), "git_paths")
+
+
+def test_a_failed_job_is_retried_and_a_cancelled_one_says_so(api, team, signed_in):
+    you = signed_in(Role.SUBMITTER)
+    address = start(you, "build", {"way": "example", "example": "fever"})
+    api.ledger.fail(api.ledger.claim(), "no such release", retryable=False, usage=Cost())
+    assert "<pre>no such release" in (page := you.page(address).text) and "Retry what failed" in page
+    assert you.form(f"{address}/retry").status_code == 303
+    assert "Waiting for" in (page := you.page(address).text) and "<pre>no such release" not in page
+    assert "no failed job" in you.form(f"{address}/retry").text
+    you.form(f"{address}/cancel")
+    assert "Cancelled by token" in (page := you.page(address).text) and "could not finish" not in page
+
+
+def test_a_build_shows_the_pins_of_each_side(api, team, signed_in):
+    address = start(you := signed_in(), "build", {"way": "example", "example": "fever"})
+    lock = {"platform": "linux-x86_64", "python": "3.11.9", "packages": [{"name": "numpy", "version": "2.2.6"}]}
+    result = json.dumps({"name": "fever", "locks": {"old": lock, "new": lock}})
+    api.ledger.finish(api.ledger.claim(), "built", result, None, Cost())
+    assert you.page(address).text.count("numpy==2.2.6") == 2
+
+
+def test_a_rejection_needs_a_reason_which_the_submitter_sees(api, team, signed_in):
+    you, approver = signed_in(), signed_in(Role.APPROVER)
+    you.form("/budget", {"requires_approval": "on"})
+    address = start(you, "search", {"way": "example", "example": "fever"})
+    reject = re.search(r"/approvals/\w+/reject", approver.page("/approvals").text)[0]
+    assert "needed" in fault(approver.form(reject), "reason")
+    assert approver.form(reject, {"reason": "not this week"}).status_code == 303
+    assert "An approver rejected it.</strong> Not this week." in you.page(address).text
+    assert api.ledger.project(team.name).reserved == Cost()
+
+
+def test_what_was_pruned_is_a_page_that_says_so(api, team, signed_in):
+    you, campaign, digest = signed_in(), submit(team.submitter)["id"], "0" * 64
+    finish(api.ledger)
+    api.ledger.forget(team.name, [campaign])
+    stored = (f"/{place}/{digest}" for place in ("bundles", "evidence", "shared"))
+    for path in (f"/campaigns/{campaign}", f"/campaigns/{campaign}/jobs/0", *stored):
+        page = you.page(path)
+        assert page.status_code == 404 and "pruned" in page.text and "Go to the dashboard" in page.text, path
+    assert campaign not in you.page().text + you.page("/campaigns").text
+
+
+@pytest.mark.slow
+def test_a_source_is_changed_and_disconnected(api, signed_in, tmp_path):
+    with (
+        forge_hub(tmp_path) as hub,
+        serving(api.home, only="api", redis_url=api.redis_url, git_hosts=hub.host) as server,
+    ):
+        you, new = signed_in(server=server), {"name": "lib", "url": hub.url, "service": "github", "token": TOKEN}
+        assert 'value="3.11"' in you.form("/sources", new | {"review.python": "3.11"}).text
+        assert fault(you.form("/sources/lib", {"token": "wrong"}), "token")
+        assert you.form("/sources/lib", {"token": TOKEN, "review.drafts": "0"}).status_code == 303
+        page = you.page("/sources/lib").text
+        assert re.search('name="review.drafts"[^>]* value="0"', page) and 'value="3.11"' not in page
+        assert you.form("/sources/lib/disconnect").status_code == 303
+        assert you.page("/sources/lib").status_code == 404 and hub.url not in you.page("/sources").text
+
+
+def test_the_first_sentence_does_not_end_within_code_or_a_number():
+    assert words.first_sentence("It is `a. b` in 2.0. Use it. Now.") == ("It is `a. b` in 2.0.", "Use it. Now.")
+    assert words.first_sentence("One.") == ("One.", "")

@@ -13,7 +13,8 @@ end
 function campaigns.find(given)
   local campaign = campaigns.load(given.campaign)
   if campaign and campaign.project == given.project then return campaign end
-  refuse('NotFound', 'project ' .. given.project .. ' has no campaign ' .. given.campaign)
+  refuse('NotFound', 'project ' .. given.project .. ' has no campaign ' .. given.campaign
+    .. '; it may have been pruned, or be in another project')
 end
 
 function campaigns.listing(project, state, label, value)
