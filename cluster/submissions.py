@@ -177,7 +177,8 @@ class _Preparation:
         jobs += [gathering_job(blocks)] if blocks else []
         cap = campaign.cap.allowance() if campaign.cap else Allowance()
         profile = self._profile.profile()
-        return Submission(jobs, campaign.labels, campaign.priority, cap, profile=profile, subjects=self._subjects)
+        subjects = tuple(self._subjects)
+        return Submission(jobs, campaign.labels, campaign.priority, cap, profile=profile, subjects=subjects)
 
     def _take_design(self, campaign: CampaignRequest, compares: bool) -> None:
         self._design = campaign.model_dump(include={"strategies", "trials"}, exclude_none=True)

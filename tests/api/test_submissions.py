@@ -253,11 +253,14 @@ def test_the_login_of_an_index_never_comes_back(api, new_team, login):
         sides = {side: {"python": "3.11", **spec} for side in ("old", "new")}
         return team.submitter.post("/v1/campaigns", json=JOB | {"contract": CONTRACT | {"environments": sides}})
 
-    accepted = post(indexes=[index], variables={"INDEX": index})
+    # A variable is refused if it can be seen to hold a password.
+    seen = login in ("me:hunter2", 'me:"hunter2')
+    accepted = post(indexes=[index], variables={} if seen else {"INDEX": index})
     url = f"/v1/campaigns/{ok(accepted, 201)['id']}"
     wrong = [post(indexes=index), post(indexes=[f"{index} "]), post(packages=[index]), post(python=index)]
+    wrong += [post(variables={"INDEX": index})] if seen else []
     shown = [team.viewer.get(path) for path in (url, f"{url}/jobs", "/v1/approvals")]
-    assert [response.status_code for response in wrong] == [422] * 4
+    assert {response.status_code for response in wrong} == {422}
     assert "127.0.0.1:0/simple" in shown[-1].text
     assert "hunter2" not in api.server.log + "".join(response.text for response in (accepted, *wrong, *shown))
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 import zipfile
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from reproof.cluster.reproductions.catalogue import Catalogue
 from reproof.cluster.reproductions.dossiers import freeze
 from reproof.cluster.reproductions.local import dispatch, local_shelf
 from reproof.cluster.stores import local_store
+from reproof.cluster.upkeep.mentions import mentioned_in_file
 from reproof.core.digests import digest_bytes, digest_file
 from reproof.core.errors import Damaged, InputError
 from reproof.core.home import home
@@ -400,9 +402,11 @@ def test_whatever_is_damaged_in_the_store_is_made_again_and_changes_no_result(se
     def stored():
         return {*home().glob("evidence/*/*.zip")}
 
-    before, plan = stored(), write_plan(tmp_path / "damaged", f"{WRITES}  # Of this test alone.")
+    # Other tests share the store, so its files must differ from theirs, and theirs must be left alone.
+    before, plan = stored(), write_plan(tmp_path / "damaged", f"{WRITES}; print('{uuid.uuid4()}')")
     [first] = session.reproduce(plan)
-    for path in stored() - before:
+    own = {first.bundle, first.digest, *mentioned_in_file(local_store().path("local", first.bundle))}
+    for path in (path for path in stored() - before if path.stem in own):
         content = path.read_bytes().replace(b"0.5", b"0.6")
         path.write_bytes(content[:-1] + b"?")
     with pytest.raises(Damaged, match="restore it from a backup"):
