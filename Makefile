@@ -20,7 +20,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Where PYTHONDONTWRITEBYTECODE is set, each of the many processes would otherwise compile the source again.
 setup: .venv/.installed
+	@$(BIN)/python -m compileall -q actors api audit cluster papers reproof search workflows
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
