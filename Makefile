@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-slow lint setup
+.PHONY: demo test test-slow test-manual lint setup
 
 demo: setup
 	@# A witness exits 1, and a witness is what the demo is for.
@@ -12,7 +12,10 @@ test: setup
 	$(PYTEST) -m 'not slow'
 
 test-slow: setup
-	$(PYTEST) -m slow
+	$(PYTEST) -m 'slow and not manual'
+
+test-manual: setup
+	$(BIN)/pytest -m manual tests/manual
 
 lint: setup
 	$(BIN)/ruff check .

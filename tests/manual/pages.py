@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from tests.providers import MODEL
+
 
 @dataclass(frozen=True)
 class Page:
@@ -71,7 +73,7 @@ PAGES = {
     "docs/assistant.md": Page(
         REPAIR + BUNDLE + "cp examples/runs/runs.csv .",
         python="bundle = os.environ['BUNDLE']",
-        swaps={"http://127.0.0.1:8080": "$MODEL_SERVER", " BUNDLE ": ' "$BUNDLE" '},
+        swaps={"=NAME": f"={MODEL}", "http://127.0.0.1:8080": "$MODEL_SERVER", " BUNDLE ": ' "$BUNDLE" '},
         elsewhere={"reproof assistant policy": "tests/api/test_assistant.py"},
     ),
     "docs/audit-repos.md": Page(

@@ -125,7 +125,7 @@ def model():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [pytest.param(n, marks=() if n == "README.md" else pytest.mark.manual) for n in NAMES])
 def test_the_commands_of_a_page_run(name, tmp_path, test_home, ray_address, request, index, model, hub):  # noqa: F811
     page, text = PAGES.get(name, Page()), script(name)
     for folder in ("docs", "examples"):
