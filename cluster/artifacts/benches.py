@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from reproof.actors.commands import FIXED_VARIABLES, Command
+from reproof.actors.damage import check_bytecode
 from reproof.actors.environments import THREAD_VARIABLES, cpu_features
 from reproof.actors.images import Image
 from reproof.actors.images.credentials import mirror
@@ -55,7 +56,8 @@ def _launched(tenant: Tenant, image: Image, command: Command, seconds: float) ->
         log.write_bytes(b"")
     with closing(tenant.holder(image)) as holder, closing(holder.launch(command)) as running:
         began = time.monotonic()
-        status = running.wait(seconds)
+        if status := running.wait(seconds):
+            check_bytecode(tenant, image, command.stderr)
         return Ran(status, time.monotonic() - began, running.stopped_because)
 
 

@@ -12,12 +12,14 @@ from itertools import islice
 from pathlib import Path
 
 from reproof.actors.commands import Command, Running
+from reproof.actors.damage import check_bytecode
 from reproof.actors.environments import THREAD_VARIABLES
 from reproof.actors.images import Image, Images
 from reproof.actors.runs.harvests import PIECE_BYTES, Harvest
 from reproof.cluster.reviews.means import Means
 from reproof.core.locks import Lock
 from reproof.core.scratch import scratch_folder
+from reproof.papers.causes import tail
 from reproof.workflows.reviews import recorder
 from reproof.workflows.reviews.blame import blamed
 from reproof.workflows.reviews.recordings import Recording, read_recording
@@ -66,6 +68,8 @@ class Suite:
             finally:
                 for at in range(len(started)):
                     self.means.charge(taken.get(at, time.monotonic() - began))
+            for image, (_, command) in zip(images, started, strict=True):
+                check_bytecode(self.means.tenant, image, command.stderr)
             return [_recording(*each, None if at in taken else limit) for at, each in enumerate(started)]
 
     def _start(
@@ -99,9 +103,7 @@ def _recording(running: Running, command: Command, limit: str | None) -> Recordi
     # The suite may have put a link or a pipe in the file's place.
     pieces = Harvest(command.root, [_RECORDS], math.inf).pieces()
     records = b"".join(piece.data for piece in islice(pieces, 2 * recorder.BYTES_WRITTEN // PIECE_BYTES))
-    with command.stdout.open("rb") as file:
-        file.seek(max(0, command.stdout.stat().st_size - 4000))
-        printed = file.read(4000).decode(errors="replace").replace(f"{command.root}/source/", "").splitlines()
+    printed = tail(command.stdout).replace(f"{command.root}/source/", "").splitlines()
     errors = [line.removeprefix("E ") for line in printed if line.startswith("E ") or "rror" in line]
     last = next(reversed(errors or list(filter(None, printed))), "it printed nothing").strip()[:500]
     return read_recording(records, last, limit or running.stopped_because)
