@@ -4,13 +4,10 @@ import json
 from collections.abc import Iterable
 
 from reproof.api.models import Job
-from reproof.core.junit import Case, as_xml
+from reproof.api.verdicts import status_of
+from reproof.core.junit import Case, Fault, as_xml
 
-_PASSING = {"no_witness", "built", "played", "compared", "recurs", "investigated", "accepted"}
-_PASSING |= {"frozen", "succeeded", "cached", "reproduced", "all_reproduced"}
-_FAILING = {"witness", "break", "does_not_recur", "deviates", "not_reproduced", "differences", "rejected"}
-_PASSING |= {"no_change_found", "no_dependency_change", "candidates"}
-_FAILING |= {"changed"}
+_FAULTS: dict[int, Fault | None] = {0: None, 1: "failure", 3: "error"}
 _SHOWN = ("witnesses", "breaks", "instability", "bundle", "findings")
 
 
@@ -21,7 +18,7 @@ def _case(job: Job) -> Case:
     return Case(
         f"{job.kind}.{job.index}",
         job.name,
-        None if word in _PASSING else "failure" if word in _FAILING else "error",
+        _FAULTS[status_of(word)],
         result.get("summary") or job.cause or f"the job is {word}",
         json.dumps(shown, indent=1) if shown else "",
         str(word),

@@ -6,16 +6,9 @@ from datetime import datetime
 from typing import Any
 
 from reproof.api.models import Campaign, CampaignState, Event, Job, Quote
+from reproof.api.verdicts import status_of
 from reproof.core.progress import Progress
 from reproof.core.text import printable
-from reproof.search.verdicts import Verdict
-
-_OTHER_STATUSES = {"built": 0, "played": 0, "compared": 0, "recurs": 0, "does_not_recur": 1}
-_OTHER_STATUSES |= {"no_change_found": 0, "no_dependency_change": 0, "candidates": 0, "changed": 1}
-_PAPERS_STATUSES = {
-    **dict.fromkeys(("frozen", "succeeded", "cached", "reproduced", "all_reproduced"), 0),
-    **dict.fromkeys(("deviates", "not_reproduced", "differences"), 1),
-}
 
 
 def log_notice(text: str) -> None:
@@ -40,9 +33,8 @@ def progress_of(event: Event) -> Progress:
 
 
 def exit_status(campaign: Campaign) -> int:
-    """The highest that `run`, `compare`, `reproduce`, `build` or `replay` gives for any of its jobs."""
-    statuses = {verdict.value: verdict.exit_status for verdict in Verdict} | _OTHER_STATUSES | _PAPERS_STATUSES
-    found = max((statuses.get(verdict, 3) for verdict in campaign.verdicts), default=0)
+    """The highest that the command of any of its jobs gives."""
+    found = max(map(status_of, campaign.verdicts), default=0)
     return found if campaign.state == CampaignState.DONE else 3
 
 
