@@ -11,6 +11,7 @@ from pydantic import ConfigDict, RootModel
 from reproof.api import materials
 from reproof.api.wording import log_notice
 from reproof.cluster import outputs
+from reproof.core.blobs import Blobs
 from reproof.core.documents import validate
 from reproof.core.errors import InputError
 from reproof.core.scratch import scratch_folder
@@ -160,18 +161,15 @@ class Assistant:
         return None if output is None else outputs.claim(output, NOTE)
 
     def _digest(self, bundle: PathLike) -> str:
-        from reproof.api.remote import digest_in
-        from reproof.cluster.bundles import archived, is_url, local_path, read_bundle
-        from reproof.core.blobs import Blobs
-
-        if self._remote and is_url(bundle):
-            return digest_in(str(bundle), None)
-        with scratch_folder() as scratch:
-            digest = read_bundle(local_path(bundle), Blobs(scratch)).digest
         if self._remote:
-            with self._client() as client, archived(Path(bundle)) as archive:
-                client.upload_bundle(archive, digest)
-        return digest
+            from reproof.api.remote import known_bundle
+
+            with self._client() as client:
+                return known_bundle(client, bundle)
+        from reproof.cluster.bundles import local_path, read_bundle
+
+        with scratch_folder() as scratch:
+            return read_bundle(local_path(bundle), Blobs(scratch)).digest
 
     def _ask(
         self, task: Task, question: str | None, folder: Path | None, file: Path | None = None, /, **material: Any

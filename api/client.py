@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, TypeVar, Unpack
+from urllib.parse import quote
 
 import httpx
 from pydantic import BaseModel
@@ -21,7 +22,7 @@ from reproof.cluster.reproductions.recognition import is_about_a_paper
 from reproof.core.blobs import Blobs
 from reproof.core.documents import validate
 from reproof.core.errors import InputError
-from reproof.core.scratch import scratch_folder, whole_file
+from reproof.core.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from reproof.api.corpus import RemoteCorpus
@@ -232,13 +233,12 @@ class Client:
         """Save the bundle that is a job's `evidence`. The file is named for the digest, which a replay checks."""
         path, target = route("evidence", digest), Path(folder, f"{digest}.zip")
         target.parent.mkdir(parents=True, exist_ok=True)
+        return self.transport.download(path, target, self.scope)
 
-        def save(response: httpx.Response) -> Path:
-            with whole_file(target) as draft, draft.open("wb") as file:
-                file.writelines(response.iter_bytes())
-            return target
-
-        return self.transport.exchange(save, "GET", path, query=self.scope)
+    def evidence_url(self, project: str, digest: str, name: str | None = None) -> str:
+        """Where the server has a job's `evidence`, or one file of it."""
+        path = route("evidence", digest) + (f"/{quote(name)}" if name else "")
+        return f"{str(self.transport.url).rstrip('/')}/v1/{path}?project={project}"
 
     def read(self, digest: str, name: str) -> bytes:
         """One file of a job's `evidence`, such as a comparison's `trials.csv`."""

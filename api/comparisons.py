@@ -26,6 +26,5 @@ def fetch(client: "Client", campaign: str, output: "PathLike | None") -> Compari
         if output is not None:
             return folders.fill(folders.claim(output), archive)
         with zipfile.ZipFile(archive) as packed:
-            base = f"{client.transport.url}/v1/evidence/{job.evidence}"
-            files = {name: f"{base}/{name}?project={status.project}" for name in packed.namelist()}
+            files = {name: client.evidence_url(status.project, job.evidence, name) for name in packed.namelist()}
             return ComparisonResult.model_validate_json(packed.read(RESULT)).model_copy(update={"files": files})

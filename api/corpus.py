@@ -1,11 +1,8 @@
 """A project's corpus on a server."""
 
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import httpx
 
 from reproof.core.models import Model
 from reproof.papers.corpus.answers import Answer
@@ -40,12 +37,7 @@ class RemoteCorpus(Corpus):
 
     def save(self, folder: Path, names: Iterable[str]) -> None:
         for name in names:
-            self._transport.exchange(partial(_write, folder / name), "GET", f"corpus/files/{name}", query=self._scope)
+            self._transport.download(f"corpus/files/{name}", folder / name, self._scope)
 
     def close(self) -> None:
         self._transport.close()
-
-
-def _write(path: Path, response: httpx.Response) -> None:
-    with path.open("wb") as file:
-        file.writelines(response.iter_bytes())

@@ -150,7 +150,11 @@ class RemoteSession:
         return [(job.name, shortcoming(job.name, job.state, job.cause, job.result)) for job in jobs]
 
     def replay(self, bundle: PathLike, *, digest: str | None = None) -> ReplayResult:
-        job = next(self.jobs(self._client.prepare(JobRequest(kind="replay", bundle=self._known(bundle, digest)))))
+        job = next(
+            self.jobs(
+                self._client.prepare(JobRequest(kind="replay", bundle=known_bundle(self._client, bundle, digest)))
+            )
+        )
         if job.result is None:
             raise self._failure(job)
         return ReplayResult.model_validate(job.result)
@@ -161,14 +165,18 @@ class RemoteSession:
         from reproof.cluster.investigations import folders
 
         questions, folder = ask(asked), folders.claim(output)
-        with self._evidence(JobRequest(kind="investigate", bundle=self._known(bundle), questions=questions)) as archive:
+        with self._evidence(
+            JobRequest(kind="investigate", bundle=known_bundle(self._client, bundle), questions=questions)
+        ) as archive:
             return folders.investigation(archive, folder)
 
     def verify(self, bundle: PathLike, patch: PathLike, *, seconds: float | None = None) -> "Verification":
         from reproof.cluster.investigations import folders
 
         fields = {"kind": "verify", "patch": read_patch(Path(patch)), "seconds": seconds}
-        with self._evidence(validate(JobRequest, fields | {"bundle": self._known(bundle)}, "options")) as archive:
+        with self._evidence(
+            validate(JobRequest, fields | {"bundle": known_bundle(self._client, bundle)}, "options")
+        ) as archive:
             return folders.verification(archive)
 
     def review(
@@ -192,15 +200,6 @@ class RemoteSession:
             raise failure(self._failure(job))
         with scratch_folder() as scratch:
             yield self._client.download(job.evidence or "", scratch)
-
-    def _known(self, bundle: PathLike, digest: str | None = None) -> str:
-        """The digest under which the server has the bundle, which is uploaded if it is a file."""
-        if is_url(bundle):
-            return digest_in(str(bundle), digest)
-        with scratch_folder() as scratch:
-            digest = read_bundle(Path(bundle), Blobs(scratch), digest).digest
-        with archived(Path(bundle)) as archive:
-            return self._client.upload_bundle(archive, digest)
 
     def _request(self, packages: list[Package], options: Options) -> CampaignRequest:
         options["labels"] = {"contract": packages[0].loaded.contract.name} if len(packages) == 1 else {}
@@ -255,6 +254,16 @@ class RemoteSession:
             return StageError(self._stage(), f"{how}: {campaign.cause}" if campaign.cause else how.value)
         staged = re.fullmatch(r"([a-z]+): (.*)", job.cause, re.DOTALL)
         return StageError(*staged.groups()) if staged else StageError(self._stage(), job.cause)
+
+
+def known_bundle(client: Client, bundle: PathLike, digest: str | None = None) -> str:
+    """The digest under which the server has the bundle, which is checked and uploaded if it is a file."""
+    if is_url(bundle):
+        return digest_in(str(bundle), digest)
+    with scratch_folder() as scratch:
+        digest = read_bundle(Path(bundle), Blobs(scratch), digest).digest
+    with archived(Path(bundle)) as archive:
+        return client.upload_bundle(archive, digest)
 
 
 def digest_in(url: str, expected: str | None) -> str:

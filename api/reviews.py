@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -76,8 +77,7 @@ class Reviews:
             raise NotFound(f"campaign {campaign} has a {job.kind} that is {job.state}; name a review that is done")
         with scratch_folder() as scratch:
             review, drafts = folders.read(client.download(job.evidence, scratch))
-        project, server = client.status(campaign).project, str(client.transport.url).rstrip("/")
-        review = folders.with_bundles(review, lambda digest: f"{server}/v1/evidence/{digest}?project={project}")
+        review = folders.with_bundles(review, partial(client.evidence_url, client.status(campaign).project))
         return folders.written(review, drafts, folder)
 
     def report(self, campaign: str, format: str) -> str:

@@ -7,6 +7,7 @@ from typing import TypeVar
 from anyio import CapacityLimiter, to_thread
 from starlette.requests import HTTPConnection
 
+from reproof.api.problems import Refused
 from reproof.api.watching import Watch
 from reproof.cluster.assistant.desks import Desk
 from reproof.cluster.ledger import Ledger, Token
@@ -47,6 +48,10 @@ class Service:
         """Tokens that were valid when last used, by the digest of their secret. This alone never lets anyone in."""
         self._slow = CapacityLimiter(_SLOW_THREADS)
         self._turns: dict[str, CapacityLimiter] = {}
+
+    def require_isolation(self) -> None:
+        if self.refusal:
+            raise Refused(403, "no-isolation", f"this server accepts no work, since {self.refusal}")
 
     async def slowly(self, project: str, work: Callable[[], T]) -> T:
         """Do what may take seconds, in threads that quick calls do not need and one project cannot fill."""

@@ -17,6 +17,7 @@ from reproof.api.models import Problem
 from reproof.api.refusals import ServiceError, Unavailable, error_of
 from reproof.core.blobs import chunks
 from reproof.core.errors import InputError
+from reproof.core.scratch import whole_file
 from reproof.core.switches import is_on
 
 T = TypeVar("T")
@@ -98,6 +99,16 @@ class Transport:
         while True:
             with retries.attempt(), self.open(method, path, **options) as response:
                 return read(response)
+
+    def download(self, path: str, target: Path, query: Mapping[str, Any]) -> Path:
+        """The target appears whole, or not at all."""
+
+        def save(response: httpx.Response) -> Path:
+            with whole_file(target) as draft, draft.open("wb") as file:
+                file.writelines(response.iter_bytes())
+            return target
+
+        return self.exchange(save, "GET", path, query=query)
 
     def retries(self, repeatable: bool = True) -> "Retries":
         return Retries(self, repeatable, self._notice)

@@ -1,10 +1,11 @@
 """A project's source archives and bundles, on their way into the store and out of it."""
 
 import threading
+import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from reproof.cluster import archives
 from reproof.cluster.archives import Contents
@@ -58,6 +59,20 @@ class Uploads:
     def open_bundle(self, project: str, digest: str) -> BinaryIO:
         with self._evidence(project, digest) as path:
             return path.open("rb")
+
+    def open_member(self, project: str, digest: str, name: str) -> IO[bytes]:
+        """One file of the evidence. The archive stays open until that is closed."""
+        with self._evidence(project, digest) as path:
+            try:
+                with zipfile.ZipFile(path) as archive:
+                    return archive.open(name)
+            except (KeyError, zipfile.BadZipFile):
+                fix = "download all of it to see which it has"
+                raise NotFound(f"{digest} holds no file {name[:200]!r}; {fix}") from None
+
+    def member(self, project: str, digest: str, name: str) -> bytes:
+        with self.open_member(project, digest, name) as file:
+            return file.read()
 
     @contextmanager
     def _evidence(self, project: str, digest: str) -> Iterator[Path]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import zipfile
 from contextlib import suppress
 
 from fastapi import APIRouter, Response
@@ -82,13 +81,13 @@ def _repository(caller: Caller, campaign: str, index: int) -> dict[str, object]:
 
 def _material(visit: Visit) -> dict[str, object]:
     sent, caller = visit.sent or FormData(), visit.caller
-    with suppress(ValueError, KeyError, RecursionError, zipfile.BadZipFile):
+    with suppress(ValueError, RecursionError):
         # A table's audit is not stored, so its page sends it back.
         if audit := sent.get("audit"):
             return {"audit": json.loads(str(audit))}
         if evidence := sent.get("investigation"):
-            with caller.service.uploads.open_bundle(caller.project, str(evidence)) as file:
-                return {"investigation": json.loads(zipfile.ZipFile(file).read(INVESTIGATION))}
+            stored = caller.service.uploads.member(caller.project, str(evidence), INVESTIGATION)
+            return {"investigation": json.loads(stored)}
         if paper := sent.get("paper"):
             plan = results.catalogue_of(caller).find(str(paper)).result.plan
             return {"plan": plan.model_dump_json(exclude_defaults=True), "plan_format": "json"}

@@ -2,7 +2,6 @@
 
 import json
 import math
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -56,13 +55,8 @@ class Shown:
         return self.waiting or bool(self.assistant and self.assistant.live)
 
 
-def _member(uploads: Uploads, project: str, evidence: str | None, name: str) -> bytes:
-    with uploads.open_bundle(project, evidence or "") as file:
-        return zipfile.ZipFile(file).read(name)
-
-
 def _stored(visit: Visit, job: Job, name: str) -> bytes:
-    return _member(visit.caller.service.uploads, visit.caller.project, job.evidence, name)
+    return visit.caller.service.uploads.member(visit.caller.project, job.evidence or "", name)
 
 
 def _downloads(visit: Visit, job: Job, names: Iterable[str]) -> dict[str, str]:
@@ -89,7 +83,7 @@ def _investigated(
 ) -> tuple[Investigation, Markup]:
     from reproof.workflows.investigation.page import page
 
-    result = Investigation.model_validate(json.loads(_member(uploads, project, evidence, INVESTIGATION)))
+    result = Investigation.model_validate(json.loads(uploads.member(project, evidence, INVESTIGATION)))
     return result, parts(page(result, part))[1]
 
 
@@ -99,7 +93,7 @@ def _compared(uploads: Uploads, project: str, evidence: str) -> tuple[str, Marku
     from reproof.search.comparisons.results import ComparisonResult
     from reproof.search.comparisons.wording import conclusion
 
-    result = ComparisonResult.model_validate_json(_member(uploads, project, evidence, COMPARISON))
+    result = ComparisonResult.model_validate_json(uploads.member(project, evidence, COMPARISON))
     return conclusion(result), parts(page(result, concluded=False))[1]
 
 

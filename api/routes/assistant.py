@@ -62,8 +62,8 @@ def start_note(caller: Caller, asked: NoteRequest, about: str | None = None) -> 
     service = caller.service
     if service.desk.off:
         raise Refused(409, "assistant-off", service.desk.off)
-    if asked.bundle and service.refusal:
-        raise Refused(403, "no-isolation", f"this server accepts no work, since {service.refusal}")
+    if asked.bundle:
+        service.require_isolation()
     return service.desk.start(caller.project, caller.token.id, asked, about)
 
 

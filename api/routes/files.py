@@ -1,7 +1,6 @@
 """Uploading source and bundles, and downloading evidence."""
 
 import os
-import zipfile
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
@@ -15,7 +14,6 @@ from reproof.api.models import Upload
 from reproof.api.routes.downloads import BYTES, drained
 from reproof.api.routes.parameters import DigestInPath
 from reproof.cluster.archives import Contents
-from reproof.cluster.ledger import NotFound
 from reproof.core.programs import Digest
 from reproof.core.scratch import scratch_folder
 
@@ -60,15 +58,10 @@ def download_bundle(caller: Viewer, digest: DigestInPath) -> StreamingResponse:
 @router.get("/evidence/{digest}/{name:path}", response_class=StreamingResponse, responses={200: {"content": BYTES}})
 def download_file(caller: Viewer, digest: DigestInPath, name: str) -> StreamingResponse:
     """One file of that archive, such as a comparison's `trials.csv` or `report.html`."""
-    file = caller.service.uploads.open_bundle(caller.project, digest)
-    try:
-        member = zipfile.ZipFile(file).open(name)  # noqa: SIM115
-    except KeyError:
-        file.close()
-        raise NotFound(f"{digest} holds no file {name[:200]!r}; download all of it to see which it has") from None
+    member = caller.service.uploads.open_member(caller.project, digest, name)
     # A bundle holds submitted files, so no browser may show one as a page of this server.
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(PurePosixPath(name).name, safe='')}",
         "X-Content-Type-Options": "nosniff",
     }
-    return StreamingResponse(drained(file, member), headers=headers, media_type="application/octet-stream")
+    return StreamingResponse(drained(member, member), headers=headers, media_type="application/octet-stream")

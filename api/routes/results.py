@@ -23,7 +23,6 @@ from reproof.papers.reviews import Opinion, Policy, Standing
 router = APIRouter(prefix="/v1", tags=["papers"])
 
 _TYPES = {"html": "text/html", "md": "text/markdown", "json": "application/json"}
-# A report quotes a plan and its runs. Whatever they hold, a browser runs none of it, and loads nothing for it.
 
 
 def catalogue_of(caller: Caller) -> Catalogue:

@@ -1,6 +1,5 @@
 """A dependency review's reports."""
 
-import zipfile
 from typing import Literal
 
 from fastapi import APIRouter, Response
@@ -27,5 +26,4 @@ def download_review(
     if found.kind != "review" or not found.evidence:
         raise NotFound(f"this job is a {found.kind} that is {found.state}; ask for a review that is done")
     name, media = FORMATS[format]
-    with caller.service.uploads.open_bundle(caller.project, found.evidence) as file, zipfile.ZipFile(file) as packed:
-        return Response(packed.read(name), media_type=media, headers=INERT)
+    return Response(caller.service.uploads.member(caller.project, found.evidence, name), 200, INERT, media)

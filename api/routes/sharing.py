@@ -1,7 +1,6 @@
 """Redacted reports."""
 
 import json
-import zipfile
 from contextlib import suppress
 from typing import Annotated, Literal
 
@@ -12,6 +11,7 @@ from reproof.api.callers import Viewer
 from reproof.api.routes.parameters import DigestInPath
 from reproof.cluster.investigations.folders import shared_bundle
 from reproof.cluster.investigations.handlers import INVESTIGATION
+from reproof.cluster.ledger import NotFound
 from reproof.workflows.investigation.results import Investigation
 from reproof.workflows.sharing import SharedReport, share_investigation
 
@@ -30,8 +30,8 @@ def shared_report(
     uploads = caller.service.uploads
     report = None
     # Other evidence, such as a paper's outputs, is refused below as no bundle.
-    with uploads.open_bundle(caller.project, digest) as file, suppress(zipfile.BadZipFile, KeyError, ValueError):
-        stored = json.loads(zipfile.ZipFile(file).read(INVESTIGATION))
+    with suppress(NotFound, ValueError):
+        stored = json.loads(uploads.member(caller.project, digest, INVESTIGATION))
         report = share_investigation(Investigation.model_validate(stored), inputs=inputs, public=public)
     if report is None:
         report = shared_bundle(uploads.bundle(caller.project, digest), inputs, public)

@@ -11,7 +11,6 @@ from pydantic import Field
 from reproof.api import bodies
 from reproof.api.callers import Caller, NamedProject, authenticate, presume, secret_of
 from reproof.api.models import Campaign, CampaignRequest, Quote
-from reproof.api.problems import Refused
 from reproof.api.routes.parameters import Wait
 from reproof.api.routes.watching import rested
 from reproof.cluster.faults import within
@@ -128,8 +127,7 @@ async def _prepare(request: Request) -> _Prepared:
 
 
 async def require_accepting(caller: Caller) -> None:
-    if caller.service.refusal:
-        raise Refused(403, "no-isolation", f"this server accepts no work, since {caller.service.refusal}")
+    caller.service.require_isolation()
     await caller.require_project()
 
 

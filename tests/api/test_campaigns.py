@@ -5,11 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from xml.etree import ElementTree
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from reproof.api.junit import junit
-from reproof.api.models import Job
+from reproof.api.models import Campaign, Job
+from reproof.api.wording import exit_status
 from reproof.cluster.ledger import Cost, JobState, JobStatus
 from reproof.cluster.stores import FolderStore
 from tests.submitting import JOB, finish, ok, refused, submit
@@ -55,6 +57,18 @@ def test_results_come_as_counts_json_and_junit_and_failed_jobs_can_be_retried(ap
     refused(team.submitter.post(f"{url}/retry"), 409, "conflict")
 
 
+@pytest.mark.parametrize(
+    ("verdict", "status"),
+    {"investigated": 0, "accepted": 0, "no_blocker_found": 0, "rejected": 1, "blockers": 1, "hindered": 3}.items(),
+)
+def test_watching_and_junit_judge_each_kind_of_job_as_its_own_command_does(api, team, verdict, status):
+    url = f"/v1/campaigns/{submit(team.submitter)['id']}"
+    finish(api.ledger, verdict)
+    assert exit_status(Campaign.model_validate(ok(team.viewer.get(url)))) == status
+    [[case]] = ElementTree.fromstring(team.viewer.get(f"{url}/jobs?format=junit").content)
+    assert case[0].tag == {0: "system-out", 1: "failure", 3: "error"}[status]
+
+
 def test_numbers_that_json_lacks_are_text_unless_they_are_asked_for(api, team):
     url = f"/v1/campaigns/{submit(team.submitter)['id']}/jobs"
     finish(api.ledger, values=[math.nan, -math.inf, "NaN"])
@@ -79,6 +93,7 @@ def test_a_result_links_to_its_evidence_which_only_its_project_can_download(api,
     campaign = submit(team.submitter)
     finish(api.ledger, evidence=digest)
     link = ok(team.viewer.get(f"/v1/campaigns/{campaign['id']}/jobs"))["items"][0]["result"]["bundle"]
+    refused(team.viewer.get(link.replace("?", "/report.html?")), 404, "not-found")
     assert team.viewer.get(link).content == api.admin.get(link).content == b"evidence"
     stranger = new_team().admin
     refused(stranger.get(link), 403)

@@ -159,3 +159,11 @@ def test_the_client_imports_neither_fastapi_nor_ray_and_help_imports_no_client()
         "assert not {'fastapi', 'starlette', 'ray'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-P", "-c", code]).returncode == 0
+
+
+def test_a_link_to_evidence_is_the_same_if_the_servers_address_ends_in_a_slash():
+    for url in ("http://127.0.0.1:1/lab", "http://127.0.0.1:1/lab/"):
+        with Client(url, "token") as client:
+            assert (
+                client.evidence_url("p", "ab", "a b.csv") == "http://127.0.0.1:1/lab/v1/evidence/ab/a%20b.csv?project=p"
+            )
