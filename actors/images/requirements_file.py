@@ -10,8 +10,8 @@ from pathlib import Path
 
 from reproof.actors.images.errors import failure
 from reproof.actors.images.inputs import Inputs
+from reproof.core.requirements import logical_lines, option_of
 
-_OPTION = re.compile(r"(--[a-z-]+|-[a-z])[=\s]*(.*)")
 _PASSED_ON = {"--pre", "--no-index", "--no-deps", "--no-binary", "--only-binary"}
 _WITHOUT_EFFECT = {"--require-hashes", "--prefer-binary", "--trusted-host", "--use-feature"}
 
@@ -35,31 +35,30 @@ def read_requirements(path: Path, inputs: Inputs, *, constraints: bool = False, 
     inputs.included.add((path, constraints))
     text = read_text(path)
     inputs.note_logins(text)
-    for written in re.sub(r"(?m)(^|[^\S\n])#.*", "", text).replace("\\\n", "").split("\n"):
-        line = inputs.public(written.strip())
+    for _, written in logical_lines(text):
+        line = inputs.public(written)
         if re.search(r"[\x00-\x08\x0e-\x1f]", line):
             raise failure(f"{path.name} has control characters, such as colour codes, in {line!r}; remove them")
-        match = _OPTION.fullmatch(line)
-        option, value = (match[1], match[2].strip("\"'")) if match else ("", line)
+        option, value = option_of(line)
         if not line or option in _WITHOUT_EFFECT:
             continue
-        if option in ("-r", "--requirement", "-c", "--constraint"):
+        if option in ("--requirement", "--constraint"):
             included = inputs.bounds.location(path.parent, value)
             if not included.is_file():
                 raise failure(f"{path.name} includes {value}, which is not a file; give its path from {path.parent}")
-            is_constraint = option in ("-c", "--constraint") or constraints
+            is_constraint = option == "--constraint" or constraints
             read_requirements(included, inputs, constraints=is_constraint, above=(*above, path))
-        elif option in ("-i", "--index-url", "--extra-index-url") and not value.startswith(("http://", "https://")):
+        elif option in ("--index-url", "--extra-index-url") and not value.startswith(("http://", "https://")):
             raise failure(f"the index {value} in {path.name} is not on the web; name a folder with --find-links")
-        elif option in ("-i", "--index-url"):
+        elif option == "--index-url":
             inputs.default_index = value
         elif option == "--extra-index-url":
             inputs.indexes.append(value)
-        elif option in ("-f", "--find-links"):
+        elif option == "--find-links":
             inputs.link(value, path.parent)
         elif option in _PASSED_ON:
             inputs.options.append(line)
-        elif option not in ("", "-e", "--editable"):
+        elif option not in ("", "--editable"):
             raise failure(f"{path.name} has the option {option}, which requirements files do not have; remove it")
         elif constraints:
             inputs.constraints.append(value)

@@ -8,9 +8,9 @@ from datetime import date
 from packaging.requirements import Requirement
 
 from reproof.audit.repos.reading.distributions import WELL_KNOWN, on_index, providers, with_what_they_bring
-from reproof.audit.repos.reading.manifests import Declared, Manifest
+from reproof.audit.repos.reading.manifests import NAMES, Declared, Manifest
 from reproof.audit.repos.reading.modules import Within
-from reproof.audit.repos.reading.tree import above, joined
+from reproof.audit.repos.reading.tree import above
 from reproof.audit.repos.rules.releases import last_python
 from reproof.core.specs import without_credentials
 from reproof.papers.experiments import Experiment
@@ -20,6 +20,8 @@ from reproof.workflows.artifacts.reaches import Reach
 from reproof.workflows.artifacts.records import Ambiguity
 
 _ORDER = ("lock", "requirements", "conda", "pyproject", "setup", "python")
+# The next person has none of the authors' keys, and GitHub has turned git:// off.
+_OTHER_PROTOCOL = re.compile(r"^git\+(?:(?:ssh|git)://(?:git@)?([^/:]+)(?::\d+)?|git@([^/:]+))[/:]")
 _FOR_GPUS = {"tensorflow-gpu": "tensorflow", "onnxruntime-gpu": "onnxruntime", "faiss-gpu": "faiss-cpu"}
 
 
@@ -32,8 +34,10 @@ def _name(declared: Declared) -> str:
 
 
 def as_requirement(declared: Declared) -> str:
-    if declared.url and re.match(r"(git\+)?https://", declared.url):
-        return f"{declared.name} @ {without_credentials(declared.url)}"
+    """An address is kept, since the index's package of that name may be a stranger's. Conda's `file:` ones are not."""
+    url = _OTHER_PROTOCOL.sub(r"git+https://\1\2/", declared.url or "")
+    if re.match(r"(git\+)?https?://", url):
+        return f"{declared.name} @ {without_credentials(url)}"
     try:
         written = Requirement(declared.text)
         extras, marker = f"[{','.join(sorted(written.extras))}]" * bool(written.extras), written.marker
@@ -45,11 +49,7 @@ def as_requirement(declared: Declared) -> str:
 def with_includes(manifest: Manifest, manifests: Sequence[Manifest]) -> list[Declared]:
     by_path, waiting = {each.path: each for each in manifests}, [manifest]
     for each in waiting:
-        names = (
-            found[1] for _, text in each.options if (found := re.fullmatch(r"(?:-r|--requirement)[ =]*(.+)", text))
-        )
-        paths = (joined(each.folder, name) for name in names)
-        waiting += [by_path[path] for path in paths if path in by_path and by_path[path] not in waiting]
+        waiting += [by_path[path] for path in each.includes if path in by_path and by_path[path] not in waiting]
     return [declared for each in waiting for declared in each.declared]
 
 
@@ -57,7 +57,15 @@ def draft_environment(reach: Reach, experiments: Sequence[Experiment]) -> tuple[
     repository, scripts = reach.repository, [path for each in experiments for path in reach.scripts(each)]
     folders = list(dict.fromkeys(folder for path in scripts for folder in above(path))) or [""]
     near = [each for each in repository.manifests if each.folder.removesuffix("requirements").rstrip("/") in folders]
-    near.sort(key=lambda each: (-each.path.count("/"), _ORDER.index(each.kind), len(each.path)))
+    # A file of an unusual name is mostly a part that another includes.
+    near.sort(
+        key=lambda each: (
+            -each.path.count("/"),
+            _ORDER.index(each.kind),
+            not re.search(NAMES, each.path, re.IGNORECASE),
+            len(each.path),
+        )
+    )
     main = next((each for each in near if any(item.name != "python" for item in each.declared)), None)
     listed = with_includes(main, repository.manifests) if main else []
     said = [each for each in (*repository.installed, *repository.stated) if posixpath.dirname(each.path) in folders]

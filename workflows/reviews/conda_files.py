@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from rattler import LockFile, MatchSpec, Subdir
 from rattler.exceptions import InvalidMatchSpecError
@@ -12,8 +11,8 @@ from rattler.lock import CondaLockedBinaryPackage, PypiLockedPackage
 
 from reproof.core.errors import InputError
 from reproof.core.specs import without_credentials
-from reproof.workflows.reviews.declarations import Declaration
-from reproof.workflows.reviews.projects import Project, document_of, names_of, parsed, specifier
+from reproof.workflows.reviews.declarations import Declaration, python_in
+from reproof.workflows.reviews.projects import Project, document_of, names_of, parsed
 
 
 def _matched(text: str) -> tuple[str, str]:
@@ -32,8 +31,7 @@ def environment(path: Path) -> Declaration:
     others = ", ".join(name for name in document.get("channels", ()) if name not in ("conda-forge", "nodefaults"))
     specs = {text: _matched(text) for text in entries if isinstance(text, str)}
     pip = [line for entry in entries if isinstance(entry, dict) for line in entry["pip"] or ()]
-    python = next((versions for name, versions in specs.values() if name == "python"), "")
-    series = re.fullmatch(r"=*(3\.\d+)(\.[\d*]+)*", python)
+    python, pythons = python_in(next((versions for name, versions in specs.values() if name == "python"), ""))
     return Declaration(
         text="\n".join(pip) or None,
         # With no other package, pip still makes this a conda environment.
@@ -42,8 +40,8 @@ def environment(path: Path) -> Declaration:
         note=without_credentials(f"{path.name} names the channels {others}, but conda-forge was used.")
         if others
         else None,
-        python=series[1] if series else None,
-        pythons=SpecifierSet() if series else specifier(python),
+        python=python,
+        pythons=pythons,
         direct=frozenset({canonicalize_name(name) for name, _ in specs.values()} | names_of(parsed(pip))),
     )
 

@@ -1,8 +1,11 @@
 """A project's dependency file, in the terms of an environment spec."""
 
+import re
 from dataclasses import dataclass, field
 
 from packaging.specifiers import SpecifierSet
+
+from reproof.core.requirements import versions_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,3 +30,9 @@ class Declaration:
     """Its options on where packages are looked for, as far as a lock does not record them."""
     note: str | None = None
     """How the environment differs from the one that the file's own tool would make."""
+
+
+def python_in(text: str) -> tuple[str | None, SpecifierSet]:
+    """The one series that conda's or Poetry's constraint names, or else the versions that it admits."""
+    series = re.fullmatch(r"=*(3\.\d+)(\.[\d*]+)*", text)
+    return (series[1], SpecifierSet()) if series else (None, versions_of(text))

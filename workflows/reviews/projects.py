@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from reproof.core.documents import parse_document
 from reproof.core.errors import InputError
+from reproof.core.requirements import bare, versions_of
 from reproof.search.contracts.modules import parse_python
 from reproof.workflows.texts import read_text
 
@@ -36,7 +37,7 @@ def parsed(lines: Iterable[object]) -> list[Requirement]:
     found = []
     for line in lines:
         with suppress(InvalidRequirement):
-            found.append(Requirement(re.split(r"(?:^|\s)(?:#|--hash|\\$)", str(line))[0]))
+            found.append(Requirement(bare(str(line))))
     return found
 
 
@@ -101,7 +102,7 @@ class Project:
         text = self.table("project").get("requires-python") or self._setup.get(
             "options", "python_requires", fallback=""
         )
-        return specifier(str(text))
+        return versions_of(str(text))
 
     def test_requirements(self) -> list[Requirement]:
         """With pytest, and the plug-ins that its settings call for."""
@@ -149,11 +150,3 @@ class Project:
             yield from (
                 self._group(entry.get("include-group", ""), (*above, name)) if isinstance(entry, dict) else [entry]
             )
-
-
-def specifier(text: str) -> SpecifierSet:
-    """Poetry's `^3.9` too. What else is no specifier admits every version."""
-    try:
-        return SpecifierSet(text.replace("^", ">="))
-    except InvalidSpecifier:
-        return SpecifierSet()

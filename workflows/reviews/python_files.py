@@ -15,8 +15,9 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from reproof.core.errors import InputError
-from reproof.workflows.reviews.declarations import Declaration
-from reproof.workflows.reviews.projects import Project, document_of, names_of, parsed, specifier, text_of
+from reproof.core.requirements import option_of, versions_of
+from reproof.workflows.reviews.declarations import Declaration, python_in
+from reproof.workflows.reviews.projects import Project, document_of, names_of, parsed, text_of
 
 
 def pinned(requirements: Iterable[Requirement]) -> frozenset[str]:
@@ -30,12 +31,13 @@ def _included(path: Path, root: Path | None, seen: set[Path], constraint: bool =
     """Each line, and whether it is a constraint. What is wrong with an include is left for the resolver to say."""
     seen.add(path.resolve())
     for line in text_of(path).splitlines():
-        if include := re.match(r"\s*(?:-([rc])|--(r)equirement|--(c)onstraint)[=\s]*(\S+)", line):
-            other = Path(os.path.realpath(path.parent / include[4]))
+        option, value = option_of(line)
+        if option in ("--requirement", "--constraint"):
+            other = Path(os.path.realpath(path.parent / value))
             if other.is_relative_to(root or "/") and other.is_file() and other not in seen:
-                yield from _included(other, root, seen, constraint or "c" in include.groups()[:3])
-        elif link := re.match(r"\s*(?:-f|--find-links)[=\s]*(?!https?:|file:)([^\s=#][^#]*)", line):
-            yield f"--find-links {(path.parent / link[1].strip().strip(chr(34))).resolve().as_uri()}", constraint
+                yield from _included(other, root, seen, constraint or option == "--constraint")
+        elif option == "--find-links" and value and not value.startswith(("http:", "https:", "file:")):
+            yield f"--find-links {(path.parent / value).resolve().as_uri()}", constraint
         else:
             yield line, constraint
 
@@ -72,7 +74,7 @@ def toml_lock(path: Path) -> Declaration:
     lock = document_of(path, "toml")
     if not (isinstance(lock.get("version"), int) or "lock-version" in lock):
         raise ValueError("it names no version of its format")
-    return Declaration(as_it_is=True, pythons=specifier(lock.get("requires-python", "")))
+    return Declaration(as_it_is=True, pythons=versions_of(lock.get("requires-python", "")))
 
 
 def _line(requirement: str, marker: str | None, hashes: Iterable[str] = ()) -> str:
@@ -139,8 +141,8 @@ def poetry_lock(path: Path) -> Declaration:
             case kind:
                 lines += [_line(f"--extra-index-url {source['url']}", None)] if kind == "legacy" else []
                 lines.append(_line(f"{name}=={package['version']}", marker, hashes))
-    pythons = specifier(lock["metadata"].get("python-versions", ""))
-    return Declaration(text="\n".join(dict.fromkeys(lines)), pythons=pythons, direct=frozenset(direct))
+    python, pythons = python_in(lock["metadata"].get("python-versions", ""))
+    return Declaration(text="\n".join(dict.fromkeys(lines)), python=python, pythons=pythons, direct=frozenset(direct))
 
 
 def _pipenv_line(name: str, entry: dict[str, Any]) -> str:

@@ -1,8 +1,9 @@
 """Which distribution gives an import name, where the two differ, and what a distribution brings with it."""
 
-import re
 import sys
 from collections.abc import Iterable
+
+from packaging.utils import canonicalize_name
 
 
 def _table(text: str) -> dict[str, tuple[str, ...]]:
@@ -76,14 +77,10 @@ PYTHON_2_MODULES = frozenset(
 STANDARD = sys.stdlib_module_names | PYTHON_2_MODULES | {"__main__", "imp", "distutils", "cgi", "imghdr", "pipes"}
 
 
-def canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
 def providers(module: str) -> tuple[str, ...]:
     """The distributions that could give a dotted module, the usual one first. By default it has the module's name."""
     top, _, rest = module.partition(".")
-    return _PROVIDERS.get(f"{top}.{rest.partition('.')[0]}") or _PROVIDERS.get(top) or (canonical(top),)
+    return _PROVIDERS.get(f"{top}.{rest.partition('.')[0]}") or _PROVIDERS.get(top) or (canonicalize_name(top),)
 
 
 def distribution_of(module: str) -> str:
@@ -92,7 +89,7 @@ def distribution_of(module: str) -> str:
 
 def on_index(name: str) -> str:
     """The distribution that people or conda mean by a name such as PyTorch."""
-    return _SPOKEN.get(name := canonical(name), name)
+    return _SPOKEN.get(name := canonicalize_name(name), name)
 
 
 def spoken(name: str) -> list[str]:

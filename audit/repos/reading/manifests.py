@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
-from reproof.audit.repos.reading.distributions import canonical
 from reproof.audit.repos.reading.syntax import parse
+from reproof.audit.repos.reading.tree import joined
 from reproof.core.documents import parse_document
 from reproof.core.errors import InputError
+from reproof.core.requirements import bare, logical_lines, option_of, versions_of
 
 NAMES = (
     r"(?:^|/)(?:[^/]*(?:requirement|\breqs?\b|\bdeps\b|dependencies)[^/]*\.(?:txt|in|pip|ya?ml)|requirements/[^/]+\.txt"
@@ -65,27 +67,30 @@ class Manifest:
     def folder(self) -> str:
         return self.path.rpartition("/")[0]
 
+    def named_by(self, *options: str) -> Iterator[tuple[int, str]]:
+        """The line and the path of each file of the repository that one of these options names."""
+        for line, text in self.options:
+            option, value = option_of(text)
+            if option in options and value and not re.search(r"://|\$|^[/~]", value):
+                yield line, joined(self.folder, value)
 
-def versions_of(text: str) -> SpecifierSet:
-    """Poetry's `^1.2`, `~1.2` and bare versions too. What else is no specifier admits every version."""
-    if caret := re.fullmatch(r"\^(0\.)?(\d{1,9})[\d.]*", text):
-        text = f">={text[1:]},<{caret[1] or ''}{int(caret[2]) + 1}"
-    try:
-        return SpecifierSet(re.sub(r"^(?=\d)", "==", re.sub(r"^~(\d+\.\d+).*", r"==\1.*", text)))
-    except InvalidSpecifier:
-        return SpecifierSet()
+    @property
+    def includes(self) -> list[str]:
+        return [path for _, path in self.named_by("--requirement")]
 
 
 def pip_requirement(text: str, path: str, line: int, optional: bool = False) -> Declared | None:
     if address := re.fullmatch(r"(?:git\+|https?://)\S*", text):
         named = re.search(r"egg=([\w.-]+)", text) or re.search(r"/([\w.-]+?)(?:\.git|-\d[^/]*)?/?(?:[@#].*)?$", text)
-        return Declared(canonical(named[1]), SpecifierSet(), path, line, text, url=address[0]) if named else None
+        return (
+            Declared(canonicalize_name(named[1]), SpecifierSet(), path, line, text, url=address[0]) if named else None
+        )
     try:
         found = Requirement(text)
     except (InvalidRequirement, RecursionError):
         return None
     optional |= bool(found.marker)
-    return Declared(canonical(found.name), found.specifier, path, line, text, url=found.url, optional=optional)
+    return Declared(canonicalize_name(found.name), found.specifier, path, line, text, url=found.url, optional=optional)
 
 
 def conda_requirement(text: str, path: str, line: int) -> Declared | None:
@@ -93,7 +98,7 @@ def conda_requirement(text: str, path: str, line: int) -> Declared | None:
         return None
     operator, version = found[2] or "=", found[3] or found[4]
     versions = "" if not version else f"=={version.rstrip('.*')}.*" if operator == "=" else operator + version
-    return Declared(canonical(found[1]), versions_of(versions), path, line, text, conda=True)
+    return Declared(canonicalize_name(found[1]), versions_of(versions), path, line, text, conda=True)
 
 
 class _Reader:
@@ -112,13 +117,13 @@ class _Reader:
         return self._line
 
     def add(self, text: str, line: int | None = None, optional: bool = False) -> None:
-        if not (text := re.split(r"(?:^|\s)(?:#|--hash|--\w+-option|\\$)", text.strip())[0].strip()):
+        if not (text := bare(text)):
             return
         line = line or self.line_of(text)
-        bare = re.sub(r"^(?:-e|--editable)\s*(?=git\+)", "", text)
-        if bare.startswith(("-", ".", "/")):
+        plain = re.sub(r"^(?:-e|--editable)\s*(?=git\+)", "", text)
+        if plain.startswith(("-", ".", "/")):
             self.manifest.options.append((line, text))
-        elif found := pip_requirement(bare, self.path, line, optional):
+        elif found := pip_requirement(plain, self.path, line, optional):
             self.manifest.declared.append(found)
         elif not re.match(r"[\w./-]+/[\w.\[\]-]*$", text):
             self.manifest.refused.append((line, text))
@@ -132,7 +137,7 @@ class _Reader:
     def named(self, name: str, versions: object, line: int | None = None, optional: bool = False) -> None:
         text = str(versions.get("version", "") if isinstance(versions, dict) else versions)
         said = Declared(
-            canonical(name),
+            canonicalize_name(name),
             versions_of(text),
             self.path,
             line or self.line_of(name),
@@ -144,7 +149,7 @@ class _Reader:
     def requirements(self) -> None:
         if re.search(r"(?m)^# \$ conda create|^@EXPLICIT", self.text):
             self.manifest.kind = "conda"
-        for number, line in enumerate(self.text.split("\n"), 1):
+        for number, line in logical_lines(self.text):
             self.add(line, number)
 
     def conda(self) -> None:

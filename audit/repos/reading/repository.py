@@ -78,14 +78,21 @@ class Repository:
 
     @cached_property
     def manifests(self) -> list[Manifest]:
-        """Those nearest the root come first. Conda's exports and what a command installs from may have any name."""
+        """Those nearest the root come first. Conda's exports and what a command or `-r` names may have any name."""
         paths = set(self.tree.matching(manifests.NAMES))
         paths.update(path for path in self.tree.matching(r"\.ya?ml$") if "\nchannels:" in self.tree.text(path))
         for command in self.commands:
             for value in command.listings:
                 paths.update(path for path in self.tree.ending(joined("", value)) if path in self.tree.files)
-        ordered = sorted(paths, key=lambda path: (path.count("/"), path))
-        return [found for path in ordered if (found := manifests.read_manifest(path, self.tree.text(path)))]
+        found: dict[str, Manifest | None] = {}
+        while paths:
+            path = paths.pop()
+            if path not in found and (manifest := found.setdefault(path, self._manifest(path))):
+                paths.update(filter(self.tree.files.__contains__, manifest.includes))
+        return sorted(filter(None, found.values()), key=lambda each: (each.path.count("/"), each.path))
+
+    def _manifest(self, path: str) -> Manifest | None:
+        return manifests.read_manifest(path, self.tree.text(path))
 
     @cached_property
     def declared(self) -> list[Declared]:

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator
 from reproof.audit.repos.reading.commands import UNKNOWN, Command
 from reproof.audit.repos.reading.distributions import on_index
 from reproof.audit.repos.reading.documents import Document
-from reproof.audit.repos.reading.manifests import Declared, conda_requirement, pip_requirement, versions_of
+from reproof.audit.repos.reading.manifests import Declared, conda_requirement, pip_requirement
+from reproof.core.requirements import versions_of
 
 _VERSIONED = re.compile(
     r"(?<![\w/.-])([A-Za-z][\w-]{0,40}?)[\s`*:(|,]{0,6}(?:(?<=  ) {1,24}(?:\| )?)?"

@@ -115,9 +115,9 @@ def named_files(survey: Survey) -> Iterator[Hit]:
     found = list(_in_commands(survey, made))
     found += [each for document in survey.repository.documents for each in _in_prose(survey, document, made)]
     for manifest in survey.repository.manifests:
-        for line, text in manifest.options:
-            if (other := re.fullmatch(r"-[rc]\s*([\w./-]+)", text)) and not tree.has(joined(manifest.folder, other[1])):
-                found.append((joined(manifest.folder, other[1]), Site(manifest.path, line), "includes"))
+        for line, path in manifest.named_by("--requirement", "--constraint"):
+            if not tree.has(path):
+                found.append((path, Site(manifest.path, line), "includes"))
     found = [each for each in found if survey.weight(each[1].path) > ASIDE]
     # Finding the nearest name is slow, and a reader has no use for hundreds.
     for path, site, verb in sorted(found, key=lambda each: -survey.weight(each[1].path))[:200]:

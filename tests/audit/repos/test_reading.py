@@ -100,3 +100,16 @@ _PAIR = st.tuples(st.integers(0, 2), st.integers(0, 2)).map("{0[0]}.{0[1]}".form
 def test_admits_from_agrees_with_trying_every_version(form, bound, release):
     versions, every = SpecifierSet(form.format(bound)), (f"{a}.{b}" for a in range(4) for b in range(4))
     assert admits_from(versions, Version(release)) == any(v in versions and v >= release for v in every)
+
+
+def test_an_included_file_is_a_manifest_whatever_its_name(tmp_path):
+    files = {"a.py": "import numpy, six", "requirements.txt": 'six==1.16\n-r "my pins.txt"\n--requirement lost.txt'}
+    findings = audit_repo(write(tmp_path, {**files, "my pins.txt": "numpy==2.2\n-r requirements.txt"})).findings
+    assert [(each.rule, each.subject, each.line) for each in findings] == [("named-file", "lost.txt", 3)]
+
+
+def test_a_line_that_pip_takes_is_not_called_invalid(tmp_path):
+    text = "numpy==2.2 \\\n  ; os_name == 'posix' \\\n  --hash=sha256:ab\nsix==1.16 --config-settings a=b\nscipy=1.2\n"
+    assert [(each.line, each.count) for each in found(tmp_path, {"requirements.txt": text}, "invalid-requirement")] == [
+        (5, 1)
+    ]

@@ -210,6 +210,19 @@ def test_the_papers_setup_wins_and_both_places_are_cited(tmp_path):
             ["numpy"],
         ),
         (
+            {"requirements.txt": "-r base.txt\nsix==1.12", "base.txt": "numpy==1.17"},
+            "3.7",
+            ["numpy==1.17", "six==1.12"],
+        ),
+        *(
+            ({"requirements.txt": f"numpy\n{line}"}, "3.7", ["numpy", f"own @ git+https://host.invalid/lab/own{end}"])
+            for line, end in (
+                ("own @ git+ssh://git@host.invalid/lab/own@v1", "@v1"),
+                ("git+git://host.invalid/lab/own", ""),
+                ("-e git+git@host.invalid:lab/own#egg=own", "#egg=own"),
+            )
+        ),
+        (
             {"requirements.txt": "numpy\ntensorflow-gpu==1.15\ntorch==1.4+cu92"},
             "3.7",
             ["numpy", "tensorflow==1.15", "torch==1.4"],

@@ -207,3 +207,15 @@ def test_an_include_outside_the_root_is_not_read(tmp_path):
     write(tmp_path, {"outside.txt": "secret==1", "repo/requirements.txt": "-r ../outside.txt"})
     assert formats.read(tmp_path / "repo/requirements.txt").direct == {"secret"}
     assert not formats.read(tmp_path / "repo/requirements.txt", tmp_path / "repo").direct
+
+
+@pytest.mark.parametrize("line", ['-r "my pins.txt"', "--requirement='my pins.txt'  # shared"])
+def test_an_include_is_read_as_the_build_reads_it(tmp_path, line):
+    found = read(tmp_path, "requirements.txt", line, **{"my pins.txt": "six==1.16.0 --config-settings a=b"})
+    assert found.direct == found.pinned == {"six"}
+
+
+@pytest.mark.parametrize("versions", ["~3.10", "3.10.*", "3.10.4", "^3.10,<3.11"])
+def test_poetrys_own_ways_to_name_a_python_admit_no_other(tmp_path, versions):
+    found = read(tmp_path, "poetry.lock", POETRY.replace("^3.10", versions))
+    assert found.python == "3.10" or list(found.pythons.filter(["3.9.9", "3.10.9", "3.11.9"])) == ["3.10.9"]
