@@ -17,10 +17,10 @@ from reproof.actors.images.inputs import Inputs, Local
 from reproof.actors.images.reader import read_lock, refuse_tokens
 from reproof.actors.images.requirements_file import read_text
 from reproof.cluster.campaign_requests import JobRequest
-from reproof.cluster.git import Git, GitError
 from reproof.core.blobs import Blobs
 from reproof.core.documents import Problem, language_of, refuse, unreadable
 from reproof.core.errors import InputError, StageError
+from reproof.core.git import Git, GitError
 from reproof.core.home import home
 from reproof.core.protocols import SIDES
 from reproof.core.secrecy import is_secret

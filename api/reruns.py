@@ -18,10 +18,10 @@ from reproof.audit.runs.merging import Outcome, merged, number_in, pairs_in, rep
 from reproof.audit.runs.options import Recipe, Role
 from reproof.audit.runs.reruns import assumed, cells_for, experiments_of, orders_of, template_of
 from reproof.audit.runs.results import RerunCampaign, RunAudit
-from reproof.cluster.git import Git, GitError
 from reproof.cluster.reproductions.reports import Reproduction, report_folders
 from reproof.core.documents import read_document
 from reproof.core.errors import InputError
+from reproof.core.git import Git, GitError
 from reproof.core.home import made_home
 from reproof.core.progress import Progress
 from reproof.core.text import counted

@@ -11,9 +11,9 @@ from pathlib import Path
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
 from reproof.cluster.archives import TAR_BYTES_PER_FILE
-from reproof.cluster.git import Git, GitError, basic_login, configured
 from reproof.cluster.settings import Settings, TooLarge
 from reproof.core.errors import InputError
+from reproof.core.git import Git, GitError, basic_login, configured
 
 # Plain enough that git, curl and urlsplit agree on the host.
 _URL = re.compile(

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from reproof.cluster.git import Git, GitError, configured
 from reproof.core.errors import InputError
+from reproof.core.git import Git, GitError, configured
 from reproof.core.scratch import scratch_folder
 
 

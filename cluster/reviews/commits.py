@@ -6,10 +6,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from reproof.cluster.git import Git, GitError
 from reproof.cluster.reviews import requests
 from reproof.cluster.reviews.checkouts import Checkouts, Commit, name_version
 from reproof.core.errors import InputError
+from reproof.core.git import Git, GitError
 from reproof.core.protocols import SIDES
 from reproof.core.scratch import scratch_folder
 from reproof.workflows.reviews.formats import looks_like_one

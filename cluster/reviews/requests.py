@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from reproof.cluster.connections.forges import FORGES, ORIGIN, PART, Busy, Denied, Forge, Pull, Service
-from reproof.cluster.git import Git, GitError, basic_login, configured
 from reproof.core.errors import InputError, StageError
+from reproof.core.git import Git, GitError, basic_login, configured
 from reproof.core.specs import without_credentials
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ import os
 import posixpath
 import re
 import stat
-import subprocess
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, date, datetime
@@ -14,23 +14,29 @@ from itertools import islice
 from pathlib import Path
 
 from reproof.core.errors import InputError
+from reproof.core.git import Git, GitError
 
 MAX_FILES = 500_000
 MAX_FILE_BYTES = 2 << 20
 MAX_TOTAL_BYTES = 512 << 20
+_GIT_SECONDS = 60
 _BULK = re.compile(r"[\d_-]+(?:\.txt|\.json)?|.*\.(?:png|jpe?g|wav|npy|xml)")
 _NOT_SOURCE = {".git", ".hg", ".tox", ".venv", "__pycache__", "node_modules", ".ipynb_checkpoints", "site-packages"}
 
 
 def _git(folder: Path, *arguments: str) -> str:
     """Empty if git fails. The folder's own configuration could name a monitor to start, or a remote to fetch from."""
-    variables = {"PATH": os.environ.get("PATH", os.defpath), "GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
-    command = ["git", "-c", "core.fsmonitor=false", "-c", "safe.directory=*", "--no-optional-locks", *arguments]
+    deadline = time.monotonic() + _GIT_SECONDS
+
+    def check() -> None:
+        if time.monotonic() > deadline:
+            raise GitError(f"it took more than {_GIT_SECONDS} seconds")
+
+    git = Git.apart(folder, check, GIT_ALLOW_PROTOCOL="none", GIT_NO_LAZY_FETCH="1", GIT_OPTIONAL_LOCKS="0")
     try:
-        done = subprocess.run(command, cwd=folder, env=variables, input=b"", capture_output=True, timeout=60)
-    except (FileNotFoundError, subprocess.TimeoutExpired):
+        return git("-c", "core.fsmonitor=false", "-c", "safe.directory=*", *arguments)
+    except GitError:
         return ""
-    return "" if done.returncode else os.fsdecode(done.stdout)
 
 
 def _walk(root: Path) -> Iterator[str]:
