@@ -18,6 +18,10 @@ from tests.whole import NEWEST, NEWEST_PACKAGES, OLDEST, OLDEST_PACKAGES
 
 on_both_pythons = pytest.mark.parametrize("python", [OLDEST, NEWEST])
 with_numpy = pytest.mark.parametrize(("python", "packages"), [(OLDEST, OLDEST_PACKAGES), (NEWEST, NEWEST_PACKAGES)])
+each_way = pytest.mark.parametrize(
+    ("python", "packages", "vectorised"),
+    [(OLDEST, [], False), (NEWEST, [], False), (OLDEST, OLDEST_PACKAGES, True)],
+)
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc and prctl")
 LIMITS = '[budget]\ncall_seconds = 1\n[resources]\nmemory = "200 MiB"\n'
 
@@ -45,8 +49,6 @@ MISDEEDS = [
     ("os.fork() or sys.exit(); assert os.wait()[1] == 0", Status.RETURNED, ""),
     ("os.chdir('/')", Status.RETURNED, ""),
 ]
-if sys.platform == "linux":
-    MISDEEDS.append(("hoard = b'x' * (400 << 20); time.sleep(60)", Status.OUT_OF_MEMORY, "more than 200 MiB"))
 MISBEHAVING = f"""
 import ctypes, signal, subprocess, sys, time
 MISDEEDS = {[statement for statement, _, _ in MISDEEDS]!r}
@@ -64,12 +66,17 @@ def one(n):
         exec(MISDEEDS[n // 50])
     return n * 2
 """
+HOARDING = """
+import time
+def one(n):
+    if n == 37:
+        hoard = b"x" * (400 << 20)
+        time.sleep(600)
+    return n
+"""
 
 
-@pytest.mark.parametrize(
-    ("python", "packages", "vectorised"),
-    [(OLDEST, [], False), (NEWEST, [], False), (OLDEST, OLDEST_PACKAGES, True)],
-)
+@each_way
 def test_a_misdeed_costs_its_own_input_and_no_other(start, python, packages, vectorised):
     code = MISBEHAVING + ("def f(n): return [one(item) for item in n.tolist()]" if vectorised else "f = one")
     running = start(code, python, packages, top=f"vectorised = {str(vectorised).lower()}", more=LIMITS)
@@ -78,6 +85,17 @@ def test_a_misdeed_costs_its_own_input_and_no_other(start, python, packages, vec
         statement, status, message = MISDEEDS[n // 50] if n % 50 == 37 else ("", Status.RETURNED, "")
         assert results.statuses[n] == status, (n, statement, results.value(n))
         assert message in results.value(n) if message else results.value(n) == 2 * n
+
+
+@linux_only
+@each_way
+def test_taking_too_much_memory_costs_its_own_input_and_no_other(start, python, packages, vectorised):
+    """Apart from the hang, whose short time limit a busy machine reaches before it has filled so much memory."""
+    code = HOARDING + ("def f(n): return [one(item) for item in n.tolist()]" if vectorised else "f = one")
+    more = LIMITS.replace("call_seconds = 1", "call_seconds = 60")
+    results = start(code, python, packages, top=f"vectorised = {str(vectorised).lower()}", more=more).count(range(50))
+    assert results.statuses.tolist() == [Status.OUT_OF_MEMORY if n == 37 else Status.RETURNED for n in range(50)]
+    assert [results.value(n) for n in range(50)] == [*range(37), "used more than 200 MiB of memory", *range(38, 50)]
 
 
 @on_both_pythons
