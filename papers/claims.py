@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from reproof.core.fields import Real, Sha256
 from reproof.core.models import Model
 from reproof.papers.causes import Cause
-from reproof.papers.checks import AnyCheck, Digits
+from reproof.papers.checks import AnyCheck, Check, Curve, Digits, Table
 from reproof.papers.extracts import Extract
 from reproof.papers.fields import PLACEHOLDER, Count, Identifier, InnerPath, Name, Prose, Text, as_written
 from reproof.papers.printed import Printed, checked_printed
@@ -135,6 +135,12 @@ class Claim(Model):
         if len(self.cells) > MAX_CELLS:
             raise ValueError(f"more than {MAX_CELLS:,} values are reported; put them in a `reported_file`")
         return self
+
+    @property
+    def value_check(self) -> Check:
+        """The check that each single value must pass."""
+        check = self.suggested_check
+        return check.each if isinstance(check, Curve | Table) else check
 
     @property
     def places(self) -> set[str]:

@@ -93,7 +93,7 @@ def warnings_of(expansion: Expansion) -> Iterator[Problem]:
         if (experiment.estimated_seconds or 0) > experiment.timeout_seconds:
             yield f"experiments[{number}].timeout_seconds", "it is below `estimated_seconds`; raise it"
     for number, claim in enumerate(plan.claims):
-        trial, check = expansion.trials[claim.id], getattr(claim.suggested_check, "each", claim.suggested_check)
+        trial, check = expansion.trials[claim.id], claim.value_check
         if not claim.paper_locator:
             yield f"claims[{number}].paper_locator", "a reader cannot find this claim in the paper; say where it stands"
         if not trial.samples or claim.kind == "figure":

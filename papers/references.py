@@ -8,7 +8,7 @@ from functools import cache
 from pydantic import ValidationError
 
 from reproof.core.documents import Problem, suggest
-from reproof.papers.checks import Curve, Table
+from reproof.papers.checks import Curve, PredictionInterval, Table
 from reproof.papers.claims import Claim
 from reproof.papers.expansion import ExpansionError, covers, expand
 from reproof.papers.experiments import Experiment, Study
@@ -173,6 +173,11 @@ class _References:
             variable = self._variable(claim.experiment)
             if study.seeds and "seed" not in variable:
                 yield "seeds", f"nothing behind {claim.id} takes a seed; give its experiment `seeds`"
+            rivals = claim.conclusion.claims if claim.conclusion else ()
+            for each in (self.claims[name] for name in (claim.id, *rivals) if name in self.claims):
+                own = self.experiments.get(each.experiment or "")
+                if len(study.seeds) == 1 and each.statistic == "sd" and own and own.seeds:
+                    yield "seeds", f"one run has no standard deviation, which {each.id} reports; give several seeds"
             for name in (name for name in study.settings if name not in variable or name in ("seed", "as_of")):
                 yield f"settings.{name}", f"nothing behind {claim.id} has it; add it to the experiment's `settings`"
             if study.as_of and "as_of" not in variable:
@@ -198,7 +203,7 @@ def _form_problems(claim: Claim) -> Iterator[Problem]:
     check, value = claim.suggested_check, claim.reported_value
     if isinstance(check, Curve | Table) and check.type != claim.kind:
         yield "suggested_check.type", f"the claim is a {claim.kind}; use its `kind` here, or a check of one value"
-    if check.type == "prediction_interval" and claim.statistic not in ("mean", "median"):
+    if isinstance(claim.value_check, PredictionInterval) and claim.statistic not in ("mean", "median"):
         yield "suggested_check", f"a prediction interval says nothing of a {claim.statistic}; use a `tolerance`"
     in_order = claim.reported_file or (claim.kind == "curve" and not claim.cells_apart)
     if in_order and any(each and each.match for each in (claim.extract, claim.extract_x)):

@@ -41,17 +41,16 @@ def noise_of(claim: Claim) -> Noise:
 
 
 def _ends(interval: Interval) -> tuple[float | None, float | None]:
-    return interval.low if math.isfinite(interval.low) else None, interval.high if math.isfinite(
-        interval.high
-    ) else None
+    low, high = (end if math.isfinite(end) else None for end in (interval.low, interval.high))
+    return low, high
 
 
 def compare(claim: Claim, samples: Sequence[Sample]) -> list[Value]:
     """Raises ValueError if the check cannot be applied to a reported value."""
-    check, paper = claim.suggested_check, noise_of(claim)
+    check, paper = claim.value_check, noise_of(claim)
     # Among many values, some stray by chance alone (Bonferroni).
     level = 1 - (1 - LEVEL) / len(samples)
-    allows_for_chance = isinstance(check.each if isinstance(check, Curve | Table) else check, PredictionInterval)
+    allows_for_chance = isinstance(check, PredictionInterval)
     values = []
     for sample in samples:
         reported = None if sample.reported is None else read_printed(sample.reported)

@@ -57,6 +57,14 @@ def problems(whole):
 
 GRID = {"command": ["train", "{set}"], "grid": {"set": ["a", "b"]}}
 OTHER = {"id": "other", "command": ["x", "{seed}"], "seeds": [1, 2], "outputs": ["model"]}
+ONE_SEED = {"id": "r", "claims": ["accuracy"], "seeds": [7]}
+RIVALS = [CLAIM | {"conclusion": {"statement": "s", "above": "spread"}}, CLAIM | {"id": "spread", "statistic": "sd"}]
+BEST_CURVE = {
+    "kind": "curve",
+    "reported_value": [1, 2],
+    "statistic": "max",
+    "suggested_check": {"type": "curve", "each": {"type": "prediction_interval"}},
+}
 
 
 @pytest.mark.parametrize(
@@ -89,7 +97,10 @@ OTHER = {"id": "other", "command": ["x", "{seed}"], "seeds": [1, 2], "outputs": 
         (document(claim={"suggested_check": {"absolute": 1}}), "suggested_check.type: missing"),
         (document(claim={"suggested_check": {"type": "range", "max": 0.5}}), "itself outside the range"),
         (document(claim={"conclusion": {"statement": "s", "above": "accuracy"}}), "another scalar claim"),
-        (document(robustness=[{"id": "r", "claims": ["accuracy"], "seeds": [1]}]), "nothing behind accuracy takes"),
+        (document(claim=BEST_CURVE, seeds=5), "a prediction interval says nothing of a max"),
+        (document(claim={"statistic": "sd"}, seeds=2, robustness=[ONE_SEED]), "robustness[0].seeds: one run has no"),
+        (document(claims=RIVALS, seeds=2, robustness=[ONE_SEED]), "one run has no standard deviation, which spread"),
+        (document(robustness=[ONE_SEED]), "nothing behind accuracy takes"),
         (document(source={"git": "https://me:secret@host/r", "revision": "a"}), "`git` holds a login"),
         (document(environment={"python": "3.11", "indexes": ["https://me:a/b@host/simple"]}), "holds a secret"),
         (document(environment={"python": "3.11", "packages": ["a @ git+https://token@host/a"]}), "holds a secret"),
