@@ -6,7 +6,7 @@ from typing import Literal
 
 from reproof.core.models import Model
 from reproof.core.specs import without_credentials
-from reproof.core.text import printable
+from reproof.core.text import encoding_of, printable
 from reproof.papers.fields import Prose
 
 Whose = Literal["authors", "plan", "copy", "platform", "third_party", "nobody", "unknown"]
@@ -41,8 +41,10 @@ _SIGNS: tuple[tuple[str, Category, Whose], ...] = (
 
 def tail(log: Path) -> str:
     with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
-        return file.read(_TAIL_BYTES).decode(errors="replace")
+        encoding = encoding_of(start := file.read(2))
+        mark = start if encoding == "utf-16" else b""
+        file.seek(max(len(mark), log.stat().st_size - _TAIL_BYTES))
+        return (mark + file.read(_TAIL_BYTES)).decode(encoding, errors="replace")
 
 
 def last_error(errors: str) -> str:

@@ -98,8 +98,9 @@ class Measurer:
     def _check_setup(self, run: Run) -> None:
         record, self.run = self._records[run.id], run.id
         for text in () if run.id in self._believed else run.required_lines:
-            # "cora" is not found in "cora_full", nor "1" in "1.5".
+            # "cora" is not found in "cora_full", nor "1" or "5" in "1.5".
             start = r"\b" if re.match(r"\w", text, re.ASCII) else ""
+            start = r"(?:^|[^\w.]|[^\d\s]\.)" if re.match("[0-9]", text) else start
             end = r"(?:$|[^\w.]|\.$|\.\D)" if re.match(r"\w", text[-1:], re.ASCII) else ""
             pattern = re2.compile(f"(?m){start}{re2.escape(text)}{end}".encode())
             for name, log in (("<stdout>", record.stdout), ("<stderr>", record.stderr)):

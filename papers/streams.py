@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from typing import IO, Any
 
-from reproof.core.text import printable
+from reproof.core.text import encoding_of, printable
 from reproof.papers.causes import Category, Cause, Whose
 
 BLOCK = 1 << 18
@@ -71,7 +71,9 @@ class Guarded(io.BufferedIOBase):
 
 def _text(file: Any) -> IO[str]:
     """A carriage return ends a line too, as it does in a progress bar."""
-    return io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace")
+    encoding = encoding_of(file.read(2))
+    file.seek(0)
+    return io.TextIOWrapper(file, encoding=encoding, errors="replace")
 
 
 def _line(text: IO[str]) -> str:

@@ -1,5 +1,6 @@
-"""Small pieces of text for people."""
+"""Small pieces of text, for people and from them."""
 
+import codecs
 import re
 from collections.abc import Iterable
 from itertools import islice
@@ -32,3 +33,8 @@ def elided(text: str, most: int) -> str:
 def printable_lines(lines: Iterable[str]) -> str:
     """A line break within one of them is shown as its escape, so that none can pass for another."""
     return "\n".join(printable(line, one_line=True) for line in lines)
+
+
+def encoding_of(start: bytes) -> str:
+    """Of a text file that begins so. It drops a byte-order mark. PowerShell's `>` writes UTF-16."""
+    return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"

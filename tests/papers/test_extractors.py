@@ -30,6 +30,8 @@ CSV = {"file": "a.csv", "column": "acc"}
     ("content", "extract", "value"),
     [
         ("loss: 0.5.\n", NUMBER, 0.5),
+        ("\ufeffloss: 0.5\r\n".encode("utf-16-le"), NUMBER, 0.5),
+        ("\ufeffset\tacc\r\né\t2\r\n".encode("utf-16-be"), CSV | {"where": {"set": "é"}}, 2),
         (b"\xff\x00 loss: 0.9\rloss: 0.5\r\n", {"stdout": r"^loss: (\S+)$"}, 0.5),
         ("loss: nan\nloss: -1.5e-05\n", {"stderr": r"loss: (\S+)", "match": "last"}, -1.5e-5),
         ("val 1 test 81.0%", {"file": "log", "pattern": r"(val|test) (?P<value>\S+%)"}, 81),

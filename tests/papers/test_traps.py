@@ -4,7 +4,7 @@ import pytest
 
 from reproof.core.digests import digest_bytes
 from reproof.core.documents import Refusal
-from reproof.papers.causes import failure_cause
+from reproof.papers.causes import failure_cause, tail
 from reproof.papers.expansion import expand
 from reproof.papers.judging import judge_paper
 from reproof.papers.loading import source_causes
@@ -63,6 +63,23 @@ def test_a_swallowed_flag_is_caught_by_a_required_line(log, status):
     made = plan({"required_lines": ["Dataset: citeseer"]})
     claim = Bench(made, lambda run: scores(0.874)(run) | log).judge().claims[0]
     assert (claim.status, claim.category) == (status, None if status == "reproduced" else "wrong_setup")
+
+
+@pytest.mark.parametrize(
+    ("log", "found"),
+    [("5 folds", True), ("Done.5 folds", True), ("a\n5 folds", True), ("15 folds", False), ("0.5 folds", False)],
+)
+def test_a_required_line_does_not_begin_within_a_number(log, found):
+    bench = Bench(plan({"required_lines": ["5 folds"]}), lambda run: scores(0.874)(run) | {"stdout": log})
+    assert bench.judge().claims[0].category == (None if found else "wrong_setup")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("before", [0, 20_000])
+def test_a_failure_is_told_from_a_log_as_any_shell_saves_it(tmp_path, encoding, before):
+    text = "\ufeff" + "step\r\n" * before + "ModuleNotFoundError: No module named 'é'\r\n"
+    (log := tmp_path / "log").write_bytes(text.encode(encoding))
+    assert failure_cause("failed", 1, tail(log)).message == "exited with 1: ModuleNotFoundError: No module named 'é'"
 
 
 def test_a_swallowed_flag_in_an_earlier_experiment_spoils_the_later_one():
