@@ -10,7 +10,7 @@ from pydantic import AwareDatetime, Field, StrictInt
 
 from reproof.core.blobs import Blobs
 from reproof.core.digests import digest_file
-from reproof.core.documents import Problem, read_document, refuse, suggest, validate
+from reproof.core.documents import Problem, read_document, refuse, suggest, validate, without_schema
 from reproof.core.errors import InputError
 from reproof.core.fields import Positive, Sha256
 from reproof.core.models import Model
@@ -18,7 +18,7 @@ from reproof.papers.causes import failure_cause, tail
 from reproof.papers.expansion import Expansion, expand
 from reproof.papers.fields import InnerPath, Prose
 from reproof.papers.judging import judge_paper
-from reproof.papers.loading import MAX_PROBLEMS, load_plan, own_files, without_schema
+from reproof.papers.loading import MAX_PROBLEMS, load_plan, own_files
 from reproof.papers.plan import BasedOn, Plan
 from reproof.papers.records import File, Hardware, OpenEvidence, RunRecord, RunStatus, Setup
 from reproof.papers.reports import write_reports

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Protocol
 import re2
 
 from reproof.core.documents import Problem, suggest
+from reproof.core.parsers import unique_keys
 from reproof.papers.extracts import Extract, Format
 from reproof.papers.fields import PLACEHOLDER, fill
 from reproof.papers.streams import BLOCK, MAX_LINE, Guarded, Unmeasured, blocks, lines
@@ -99,15 +100,9 @@ class Patterns:
         return end == match.end() and bool(self._AFTER.match(block, end) or grouped)
 
 
-def _table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(table := dict(pairs)) < len(pairs):
-        raise ValueError("a key appears twice in one object")
-    return table
-
-
 def _parsed(text: str | bytes, line: int | None = None) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_table)
+        return json.loads(text, object_pairs_hook=unique_keys)
     except (ValueError, RecursionError) as error:
         # The parser counts lines within what it was given.
         cause = f"{error.msg}: column {error.colno}" if isinstance(error, json.JSONDecodeError) and line else error

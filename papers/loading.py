@@ -15,6 +15,7 @@ from reproof.core.documents import (
     refuse,
     unreadable,
     validate,
+    without_schema,
 )
 from reproof.papers.causes import Cause
 from reproof.papers.plan import Plan
@@ -57,11 +58,6 @@ def parse_plan(text: str, language: str, origin: object) -> Plan:
 def plan_of(document: object, origin: object) -> Plan:
     """All the checks that need no file. A plain float has lost its trailing zeros, so prefer `parse_plan`."""
     return _checked(document, origin, problems_of)
-
-
-def without_schema(document: object) -> object:
-    """Editors find a file's schema by this key."""
-    return {k: v for k, v in document.items() if k != "$schema"} if isinstance(document, dict) else document
 
 
 def _checked(document: object, origin: object, examine: Callable[[Plan], Iterable[Problem]]) -> Plan:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 from typing import Annotated, Literal, Self
 
+from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, Field, model_validator
 
 from reproof.core.fields import Location, Positive, Sha256
@@ -52,8 +53,7 @@ class Patch(Model):
 
 def package_name(requirement: str) -> str:
     """The normalised name in a PEP 508 requirement or a conda match spec."""
-    name = re.split(r"[^\w.-]", requirement.rpartition("::")[2].strip(), maxsplit=1)[0]
-    return re.sub(r"[-_.]+", "-", name).lower()
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.rpartition("::")[2].strip(), maxsplit=1)[0])
 
 
 class Pin(Model):

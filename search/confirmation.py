@@ -144,9 +144,9 @@ class Confirmer:
         batch, earlier = search.domain.batch(inputs), [column.take(part) for column in recorded.sides]
         again = self._pair.evaluate(batch, batch, seconds)
         matched, unsteady = np.ones(len(part), bool), False
-        self.evaluations += sum(int((side.statuses != int(Status.SKIPPED)).sum()) for side in again)
+        self.evaluations += sum(side.evaluations for side in again)
         for side, seed, before, after in zip(SIDES, seeds, earlier, again, strict=True):
-            ran = after.statuses != int(Status.SKIPPED)
+            ran = after.evaluated
             differs = ran & self._differs(inputs, before, after)
             limited = np.isin(before.statuses, LIMITS) | np.isin(after.statuses, LIMITS)
             for at in np.flatnonzero(differs & ~limited)[:1]:

@@ -141,7 +141,7 @@ class Lane:
             return Observation(played.rows[row].copy(), played.old.take(rows), played.new.take(rows), name, float(size))
 
         tally = Tally(counts=np.bincount(findings, minlength=Finding.SKIPPED + 1).tolist())
-        tally.evaluations = sum(int((s.statuses != int(Status.SKIPPED)).sum()) for s in (played.old, played.new))
+        tally.evaluations = played.old.evaluations + played.new.evaluations
         for at, strategy in enumerate(strategies):
             if isinstance(strategy, Uniform):
                 sampled = findings[played.origins == at]

@@ -293,5 +293,5 @@ class _Reducer:
         self._afford(len(old) + len(new))
         batch = self._domain.batch(old)
         results = self._pair.evaluate(batch, batch if new is old else self._domain.batch(new), self._seconds_left())
-        self.spent += sum(int((side.statuses != int(Status.SKIPPED)).sum()) for side in results)
+        self.spent += sum(side.evaluations for side in results)
         return results

@@ -1,13 +1,10 @@
 """Read a TOML, YAML or JSON file into a model. Each problem names the file, the field, the cause and the fix."""
 
 import difflib
-import json
 import os
 import re
-import tomllib
 import unicodedata
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -17,13 +14,11 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from reproof.core.errors import InputError
+from reproof.core.parsers import LANGUAGES, Number, parse
 from reproof.core.specs import without_credentials
 
 MAX_BYTES = 4 << 20
-MAX_ITEMS = 1_000_000
-MAX_DEPTH = 64
 MAX_PROBLEMS = 20
-_Number = Callable[[str], float]
 M = TypeVar("M", bound=BaseModel)
 Problem = tuple[str, str]
 """A field, and what is wrong with it and how to fix it."""
@@ -75,10 +70,10 @@ def suggest(word: object, choices: Iterable[str]) -> str:
     return f"did you mean {close[0]!r}?" if close else f"use one of: {', '.join(choices)}"
 
 
-def read_document(path: Path, number: _Number = float) -> Any:
+def read_document(path: Path, number: Number = float) -> Any:
     if os.path.isdir(path):
         raise InputError(f"{path}: this is a folder; name the file in it")
-    if path.suffix.lower() not in _PARSERS:
+    if path.suffix[1:].lower() not in LANGUAGES:
         raise InputError(f"{path}: the format is not known; name the file .toml, .yaml or .json")
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -103,12 +98,10 @@ def unreadable(document: Path, error: OSError) -> InputError:
     return InputError(f"{document}: {error.filename}: {error.strerror}; check the file and its permissions")
 
 
-def parse_document(text: str, language: str, origin: object, number: _Number = float) -> Any:
+def parse_document(text: str, language: str, origin: object, number: Number = float) -> Any:
     """`language` is toml, yaml or json. `number` makes a float of its text."""
     try:
-        document = _PARSERS[f".{language}"](text, number)
-        _check_size(document, _children)
-        return document
+        return parse(text, language, number)
     except RecursionError:
         raise InputError(f"{origin}: the file is nested too deeply; flatten it") from None
     except ValueError as error:
@@ -119,80 +112,9 @@ def parse_document(text: str, language: str, origin: object, number: _Number = f
         raise InputError(f"{origin}: not valid {language.upper()}: {_tidy(str(error))}; {fix}") from None
 
 
-def _check_size(root: Any, children: Callable[[Any], Iterable[Any]]) -> None:
-    level, items = [root], 0
-    for _ in range(MAX_DEPTH):
-        level = list(islice((child for item in level for child in children(item)), MAX_ITEMS + 1))
-        if (items := items + len(level)) > MAX_ITEMS:
-            raise ValueError(f"it expands to more than {MAX_ITEMS:,} items")
-        if not level:
-            return
-    raise RecursionError
-
-
-def _children(item: Any) -> Iterable[Any]:
-    """What an item holds. Raises ValueError for one that could not be printed."""
-    if isinstance(item, int) and item.bit_length() > 4096:
-        raise ValueError("an integer has more than 4,096 bits")
-    if isinstance(item, str) and not item.isascii() and re.search("[\ud800-\udfff]", item):
-        raise ValueError("an escape stands for half of a character")
-    return [*item, *item.values()] if isinstance(item, dict) else item if isinstance(item, list | tuple | set) else ()
-
-
-def _toml(text: str, number: _Number) -> Any:
-    return tomllib.loads(text, parse_float=number)
-
-
-def _json(text: str, number: _Number) -> Any:
-    def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        seen: dict[str, Any] = {}
-        for key, value in pairs:
-            if key in seen:
-                raise ValueError(f"the key {key!r} appears twice")
-            seen[key] = value
-        return seen
-
-    return json.loads(text, object_pairs_hook=table, parse_float=number)
-
-
-def _yaml(text: str, number: _Number) -> Any:
-    # YAML 1.2, in which 1e-6 is a number and `no` is text.
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
-    def children(node: Any) -> Iterable[Any]:
-        inner = getattr(node, "value", node)
-        return inner if isinstance(inner, list | tuple) else ()
-
-    def real(constructor: Any, node: Any) -> Any:
-        # Python cannot read YAML's own `.inf` and `.nan`.
-        return constructor.construct_yaml_float(node) if "n" in node.value.lower() else number(node.value)
-
-    def whole(constructor: Any, node: Any) -> Any:
-        # 007 may be a name, or the start of a commit.
-        return node.value if re.fullmatch("0[0-9]+", node.value) else constructor.construct_yaml_int(node)
-
-    yaml = YAML(typ="safe", pure=True)
-    if number is not float:
-        # The table belongs to the class, which other readers share.
-        own = {"tag:yaml.org,2002:float": real, "tag:yaml.org,2002:int": whole}
-        yaml.constructor.yaml_constructors = {**yaml.constructor.yaml_constructors, **own}
-    try:
-        # Its warnings quote the file.
-        with warnings.catch_warnings(action="ignore"):
-            node = yaml.compose(text)
-            # Aliases let a small file stand for an endless one, so the size is checked before anything is built.
-            _check_size(node, children)
-            return None if node is None else yaml.constructor.construct_document(node)
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = str(getattr(error, "problem", None) or error).partition(" with value ")[0].partition("\n")[0]
-        raise ValueError(cause + (f" (at line {mark.line + 1})" if mark else "")) from None
-    except (TypeError, LookupError, AssertionError, OverflowError):
-        raise ValueError("a key, a tag or a directive cannot be understood") from None
-
-
-_PARSERS = {".toml": _toml, ".json": _json, ".yaml": _yaml, ".yml": _yaml}
+def without_schema(document: object) -> object:
+    """Editors find a file's schema by this key."""
+    return {k: v for k, v in document.items() if k != "$schema"} if isinstance(document, dict) else document
 
 
 def validate(model: type[M], document: Any, origin: object, most: int = MAX_PROBLEMS) -> M:

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from reproof.core.arrays import Floats, Ints, spans
+from reproof.core.arrays import Bools, Floats, Ints, spans
 from reproof.core.layouts import Layout, keyed, parse_layout, without
 
 _RATIO = re.compile("-?[0-9a-f]+/[1-9a-f][0-9a-f]*")
@@ -122,6 +122,17 @@ class Results:
 
     def __len__(self) -> int:
         return len(self.statuses)
+
+    @property
+    def evaluated(self) -> Bools:
+        """Whether the time limit let each input run."""
+        evaluated: Bools = self.statuses != int(Status.SKIPPED)
+        return evaluated
+
+    @property
+    def evaluations(self) -> int:
+        """What is charged for them."""
+        return int(np.count_nonzero(self.evaluated))
 
     @cached_property
     def sizes(self) -> Ints:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from reproof.core.blobs import Blobs
 from reproof.core.disks import disk_cause
-from reproof.core.documents import Problem, read_document, refuse, unreadable, validate
+from reproof.core.documents import Problem, read_document, refuse, unreadable, validate, without_schema
 from reproof.core.errors import InputError
 from reproof.core.locks import Lock
 from reproof.core.programs import Source
@@ -63,9 +63,7 @@ def load_all(load: Callable[[T], U], contracts: Iterable[T]) -> list[U]:
 
 
 def contract_of(document: object, origin: object) -> Contract:
-    if isinstance(document, dict):
-        document = {key: value for key, value in document.items() if key != "$schema"}
-    return validate(Contract, document, origin)
+    return validate(Contract, without_schema(document), origin)
 
 
 def examine(contract: Contract, folder: Path, root: Path | None = None) -> tuple[SourceFinder, list[Problem]]:

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from reproof.core.arrays import Ints, scramble
-from reproof.core.results import Results, Status
+from reproof.core.results import Results
 from reproof.search.outcomes.behaviours import Behaviour, describe
 from reproof.search.outcomes.judge import Finding, Judged
 from reproof.search.strategies.protocol import Seen
@@ -21,7 +21,7 @@ def sight(rows: Ints, sent: list[Ints], results: tuple[Results, Results], judged
     level, excess, gap = np.zeros((3, count))
     readable, evaluated = np.zeros((2, count), bool)
     for where, side, reading in zip(sent, results, (judged.old, judged.new), strict=True):
-        readable[where], evaluated[where] = reading.readable, side.statuses != int(Status.SKIPPED)
+        readable[where], evaluated[where] = reading.readable, side.evaluated
         label[where], region[where], level[where] = reading.label, reading.region, reading.level
     both = sent[0][:paired]
     readable[both], evaluated[both] = judged.findings == Finding.SAME, judged.findings != Finding.SKIPPED
