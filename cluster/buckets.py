@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
+from typing import IO
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
-from reproof.cluster.stores import StoredFile, StoreUnavailable, object_name
+from reproof.cluster.stores import StoredFile, StoreUnavailable, object_name, opened
 from reproof.core.blobs import CHUNK_BYTES
 from reproof.core.digests import PATTERN
 from reproof.core.errors import InputError
@@ -51,9 +52,9 @@ class BucketStore:
         except (BaseError, ValueError) as error:
             raise InputError(f"{self._name}: {_cause(error)}") from None
 
-    def put(self, project: str, digest: str, file: Path) -> None:
+    def put(self, project: str, digest: str, file: Path | IO[bytes]) -> None:
         name = object_name(project, digest)
-        with file.open("rb") as content, self._reaching(missing=StoreUnavailable):
+        with opened(file) as content, self._reaching(missing=StoreUnavailable):
             self._bucket.put(name, content, chunk_size=CHUNK_BYTES, max_concurrency=2)
 
     @contextmanager

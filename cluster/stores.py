@@ -4,10 +4,10 @@ import re
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import IO, NamedTuple, Protocol
 
 from reproof.core.digests import PATTERN
 from reproof.core.errors import InputError, ReproofError
@@ -28,8 +28,11 @@ class Store(Protocol):
 
     def __hash__(self) -> int: ...
 
-    def put(self, project: str, digest: str, file: Path) -> None:
-        """When this returns the file is durable. A reader never sees a part of it, and putting twice is harmless."""
+    def put(self, project: str, digest: str, file: Path | IO[bytes]) -> None:
+        """When this returns the file is durable. A reader never sees a part of it, and putting twice is harmless.
+
+        An open file must stand at its start.
+        """
 
     def local(self, project: str, digest: str) -> AbstractContextManager[Path]:
         """The file on this machine, to read within the block. Raises FileNotFoundError.
@@ -62,6 +65,10 @@ def object_name(project: str, digest: str) -> str:
     return f"{project}/{digest}.zip"
 
 
+def opened(file: Path | IO[bytes]) -> AbstractContextManager[IO[bytes]]:
+    return file.open("rb") if isinstance(file, Path) else nullcontext(file)
+
+
 class FolderStore:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -69,11 +76,11 @@ class FolderStore:
     def path(self, project: str, digest: str) -> Path:
         return self._folder / object_name(project, digest)
 
-    def put(self, project: str, digest: str, file: Path) -> None:
+    def put(self, project: str, digest: str, file: Path | IO[bytes]) -> None:
         path = self.path(project, digest)
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with whole_file(path, durable=True) as draft:
-            shutil.copyfile(file, draft)
+        with opened(file) as content, whole_file(path, durable=True) as draft, draft.open("wb") as copy:
+            shutil.copyfileobj(content, copy, 1 << 20)
 
     @contextmanager
     def local(self, project: str, digest: str) -> Iterator[Path]:

@@ -55,9 +55,9 @@ class Order:
     """None unless the command prepares data."""
 
     @property
-    def blobs(self) -> set[str]:
+    def blobs(self) -> frozenset[str]:
         archives = (mount.archive for mount in self.mounts)
-        return {self.source, self.lock, *self.built_from, *archives, *filter(None, [self.resume])}
+        return frozenset({self.source, self.lock, *self.built_from, *archives, *filter(None, [self.resume])})
 
 
 @dataclass(frozen=True)

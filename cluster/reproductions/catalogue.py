@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from pathlib import Path
+from io import BytesIO
 from typing import Literal, get_args
 from zipfile import ZipFile
 
@@ -21,7 +21,6 @@ from reproof.core.digests import digest_bytes, digest_file
 from reproof.core.errors import Damaged, InputError
 from reproof.core.models import Model
 from reproof.core.programs import Digest
-from reproof.core.scratch import scratch_folder
 from reproof.papers.results import PaperResult
 from reproof.papers.reviews import Opinion, Policy, Review, ReviewState, figures_of, review_state, subjects
 
@@ -174,9 +173,8 @@ class Catalogue:
         return f"_{name}.{self.project}"  # No project's name starts so.
 
     def _put(self, part: str, record: Model, key: str | None = None) -> None:
-        with scratch_folder() as scratch:
-            (file := Path(scratch, "record")).write_bytes(content := record.model_dump_json().encode())
-            self.store.put(self._part(part), key or digest_bytes(content), file)
+        content = record.model_dump_json().encode()
+        self.store.put(self._part(part), key or digest_bytes(content), BytesIO(content))
 
     def _all(self, part: str) -> Iterator[bytes]:
         return (_read(self.store, self._part(part), digest) for digest in self.store.digests(self._part(part)))

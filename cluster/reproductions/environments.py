@@ -56,7 +56,8 @@ def environment(task: Task) -> Outcome:
         fix = "drop or override it in `pins`, or set `manifest_syntax`"
         raise Hindered(cause_of("build_failed", "unknown", f"{asked.manifest}: {cause}. Or {fix}")) from None
     for blob in lock.blobs:
-        shelf.keep(shelf.blobs.path(blob))
+        with shelf.blobs.path(blob).open("rb") as file:
+            shelf.keep(file)
     text = lock.model_dump_json().encode()
     file = File(sha256=digest_bytes(text), size=len(text))
     built = Built(archive=shelf.pack({LOCK: text}), lock=file, digest=lock.digest, blobs=tuple(sorted(lock.blobs)))

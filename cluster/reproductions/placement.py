@@ -3,7 +3,7 @@
 import itertools
 import secrets
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -15,6 +15,7 @@ from reproof.actors.runs.orders import Ended, Message, Order, Placed
 from reproof.actors.runs.tasks import answer, carry_out, freeze_volume, receive
 from reproof.cluster.admission import Admission, Ticket
 from reproof.cluster.demands import Demand, Route
+from reproof.cluster.reproductions.shelves import Shelf
 from reproof.cluster.reproductions.steps import Hindered, Task, cause_of
 from reproof.core.blobs import chunks
 from reproof.core.errors import StageError
@@ -113,7 +114,7 @@ def _function(demand: Demand, route: Route) -> Any:
 
 
 def _place(task: Task, order: Order, ticket: Ticket, call: _Call) -> Placed:
-    pool, enclosed, demand = task.context.site.connect(), _enclosed(task, order), ticket.demand
+    pool, enclosed, demand = task.context.site.connect(), _enclosed(task.shelf, order.blobs), ticket.demand
     asked: Route | None = None
     give_way = time.monotonic() + _GIVE_WAY_SECONDS
     while True:
@@ -139,10 +140,11 @@ def _place(task: Task, order: Order, ticket: Ticket, call: _Call) -> Placed:
             pool.tidy(everything=True)
 
 
-def _enclosed(task: Task, order: Order) -> dict[str, bytes]:
-    """Every blob is fetched to this machine here, before the run takes a place that it would have to wait in."""
+@lru_cache(32)
+def _enclosed(shelf: Shelf, blobs: frozenset[str]) -> Mapping[str, bytes]:
+    """Every blob is fetched to this machine here, before the first run takes a place that it would have to wait in."""
     enclosed, room = {}, _ENCLOSED_BYTES
-    for size, path in sorted((path.stat().st_size, path) for path in map(task.shelf.path, order.blobs)):
+    for size, path in sorted((path.stat().st_size, path) for path in map(shelf.path, blobs)):
         if (room := room - size) >= 0:
             enclosed[path.name] = path.read_bytes()
     return enclosed

@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import tempfile
 import time
 import zipfile
 from contextlib import ExitStack, closing
@@ -23,7 +22,7 @@ from reproof.core.specs import without_credentials
 from reproof.core.text import printable
 from reproof.papers.records import File
 
-_TAIL_BYTES, _SPOOLED_BYTES = 8 << 10, 1 << 20
+_TAIL_BYTES = 8 << 10
 _LAST_WORDS = 300
 
 
@@ -53,8 +52,8 @@ class _Archive:
     """Written piece by piece. Each file's digest is taken on the way."""
 
     def __init__(self, shelf: Shelf, stack: ExitStack) -> None:
-        self._shelf, self._path = shelf, stack.enter_context(shelf.draft())
-        self._zip = stack.enter_context(zipfile.ZipFile(self._path, "w"))
+        self._shelf, self._file = shelf, stack.enter_context(shelf.draft())
+        self._zip = stack.enter_context(zipfile.ZipFile(self._file, "w"))
         stack.callback(self._finish)
         self._open: tuple[str, IO[bytes]] | None = None
         self._digest, self._size = hashlib.sha256(), 0
@@ -79,7 +78,7 @@ class _Archive:
         self._finish()
         self._zip.comment = comment.encode()
         self._zip.close()
-        return self._shelf.keep(self._path)
+        return self._shelf.keep(self._file)
 
 
 def record(task: Task, order: Order, demand: Demand) -> Recording:
@@ -93,7 +92,7 @@ def record(task: Task, order: Order, demand: Demand) -> Recording:
     order = replace(order, seconds=order.seconds - before, resume=saved.archive if saved else None)
     began, started = None, None
     with ExitStack() as stack, ExitStack() as sending:
-        logs = {name: stack.enter_context(_spool(shelf)) for name in (STDOUT, STDERR)}
+        logs = {name: stack.enter_context(shelf.draft()) for name in (STDOUT, STDERR)}
         archive: _Archive | None = None
         try:
             for message in stack.enter_context(closing(conduct(task, order, demand.under(order.tenant)))):
@@ -143,7 +142,3 @@ def record(task: Task, order: Order, demand: Demand) -> Recording:
 def _tail(log: IO[bytes]) -> str:
     log.seek(max(0, log.tell() - _TAIL_BYTES))
     return log.read().decode(errors="replace")
-
-
-def _spool(shelf: Shelf) -> IO[bytes]:
-    return tempfile.SpooledTemporaryFile(_SPOOLED_BYTES, dir=str(shelf.blobs.folder))

@@ -8,15 +8,17 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import IO
 
 from reproof.actors.images.trees import is_executable
 from reproof.actors.tenants import Tenant
 from reproof.cluster.stores import Store
 from reproof.core.blobs import Blobs
-from reproof.core.digests import digest_file
+from reproof.core.digests import digest_file, digest_stream
 from reproof.core.errors import Damaged
-from reproof.core.scratch import scratch_folder
+
+_SPOOLED_BYTES = 1 << 20
 
 
 def entry(name: str, executable: bool = False) -> zipfile.ZipInfo:
@@ -34,17 +36,17 @@ class Shelf:
 
     @cached_property
     def blobs(self) -> Blobs:
-        return self.tenant.blobs
+        (blobs := self.tenant.blobs).folder.mkdir(parents=True, exist_ok=True)
+        return blobs
 
-    @contextmanager
-    def draft(self) -> Iterator[Path]:
-        """A file to write and perhaps `keep`. It is on the data folder's disk, since it may be large."""
-        self.blobs.folder.mkdir(parents=True, exist_ok=True)
-        with scratch_folder(self.blobs.folder) as scratch:
-            yield scratch / "draft"
+    def draft(self) -> IO[bytes]:
+        """A file without a name, to write and perhaps `keep`. Once it is large, it lies on the data folder's disk."""
+        return SpooledTemporaryFile(_SPOOLED_BYTES, dir=str(self.blobs.folder))
 
-    def keep(self, file: Path) -> str:
-        if not self.has(digest := digest_file(file)):
+    def keep(self, file: IO[bytes]) -> str:
+        file.seek(0)
+        if not self.has(digest := digest_stream(file)):
+            file.seek(0)
             self.store.put(self.project, digest, file)
         return digest
 
@@ -74,13 +76,12 @@ class Shelf:
         """Among the tenant's blobs, where this machine's workers look too. Raises FileNotFoundError."""
         blobs = self.blobs
         if missing := digest not in blobs:
-            with self.store.local(self.project, digest) as stored, self.draft() as link:
+            with self.store.local(self.project, digest) as stored:
                 if digest_file(stored) != digest:
                     raise Damaged(f"the file {digest}")
                 try:
-                    os.link(stored, link)
-                    link.replace(blobs.path(digest))
-                except OSError:  # It lies on another disk.
+                    os.link(stored, blobs.path(digest))
+                except OSError:  # It lies on another disk, or a damaged copy is in its place.
                     blobs.add_file(stored)
         blobs.note_use(digest, borrowed=missing)
         return blobs.path(digest)
