@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import median
 
 import psutil
 
@@ -82,22 +83,30 @@ def schedule(targets: Targets) -> None:
 
 
 def overhead(targets: Targets) -> None:
-    from benchmarks.trials import TRIALS, tune_seconds
+    from benchmarks.trials import TRIALS, TURNS, tune_seconds
 
-    def plan(folder: Path, runs: int) -> Path:
-        experiments = [experiment(command=["echo", "value: 0.5"], outputs=[], seeds=list(range(runs)))]
+    def milliseconds(session: Session, folder: Path, runs: int, *words: str) -> float:
+        """Of one run. The folder's name is in the paper's source, so none is cached."""
+        experiments = [experiment(command=["echo", "value: 0.5", *words], outputs=[], seeds=list(range(runs)))]
         claims = [claim(extract={"stdout": r"value: (\S+)"})]
-        return write_plan(folder, folder.name, experiments=experiments, claims=claims)
+        jobs, began, ended = run(session, [write_plan(folder, folder.name, experiments=experiments, claims=claims)])
+        assert sum(job.verdict == "succeeded" for job in jobs) == runs and jobs[-2].verdict == "reproduced"
+        return 1000 * (ended - began) / runs
 
     with fresh_home() as folder, Session() as session:
-        run(session, [plan(folder / "warm", 8)])
-        jobs, began, ended = run(session, [plan(folder / "timed", TRIALS)])
-        assert sum(job.verdict == "succeeded" for job in jobs) == TRIALS and jobs[-2].verdict == "reproduced"
-        ours, theirs = (ended - began) / TRIALS, tune_seconds() / TRIALS
-    figure = (
-        f"a run takes {ours * 1000:.1f} ms, and an empty Ray Tune trial {theirs * 1000:.1f} ms: {ours / theirs:.0%}"
-    )
-    targets.check(ours <= theirs / 2, figure, "50%")
+        milliseconds(session, folder / "warm", 8)
+        turns = [
+            (
+                milliseconds(session, folder / f"alike-{turn}", TRIALS),
+                1000 * tune_seconds() / TRIALS,
+                milliseconds(session, folder / f"apart-{turn}", TRIALS, str(turn), "{seed}"),
+            )
+            for turn in range(TURNS)
+        ]
+    alike, theirs, apart = map(median, zip(*turns, strict=True))
+    figure = f"a run takes {alike:.1f} ms, and an empty Ray Tune trial {theirs:.1f} ms: {alike / theirs:.0%}"
+    targets.check(alike <= theirs / 2, figure, "50%")
+    print(f"With a log of its own to store and sync, a run takes {apart:.1f} ms: {apart / theirs:.0%}")
 
 
 WRITER = """

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from contextlib import redirect_stdout
+from statistics import median
 
 from benchmarks.common import FEVER, Targets
 from reproof.cluster.sessions import Session
@@ -14,7 +15,7 @@ from reproof.cluster.sites import cores
 from reproof.cluster.startup import embedded_ray, variables
 from reproof.search.schedules import FIRST_BATCH
 
-TRIALS, WARM_UP = 1000, 4
+TRIALS, WARM_UP, TURNS = 1000, 4, 3
 
 
 def reproof_seconds() -> float:
@@ -58,7 +59,8 @@ def tune_seconds() -> float:
 
 def main() -> None:
     with embedded_ray(cores()), redirect_stdout(sys.stderr):
-        ours, theirs = reproof_seconds(), tune_seconds()
+        turns = [(reproof_seconds(), tune_seconds()) for _ in range(TURNS)]
+    ours, theirs = map(median, zip(*turns, strict=True))
     targets = Targets()
     figure = f"{TRIALS:,} one-batch trials take {ours:.1f} s, and Ray Tune's empty ones {theirs:.1f} s"
     targets.check(ours <= theirs / 4, f"{figure}: {ours / theirs:.0%}", "at most 25%")
