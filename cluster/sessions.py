@@ -237,12 +237,16 @@ class Session:
         return review(self, repository, output, asked)
 
     @contextmanager
-    def isolating(self) -> Iterator[None]:
-        """Within the block, code runs as on a server: in a sandbox, or the container that REPROOF_HOLDER names."""
+    def isolating(self, *, unless_declined: bool = False) -> Iterator[None]:
+        """Within the block, code runs as on a server: in a sandbox, or the container that REPROOF_HOLDER names.
+
+        With `unless_declined`, the user can still name the plain process there.
+        """
         usual = self._tenant
-        held_by = "sandbox" if usual.held_by in ("", "process") else usual.held_by
+        held_by = "sandbox" if usual.held_by == "process" and not unless_declined else usual.held_by or "sandbox"
         if problem := holder_problem(held_by):
-            raise StageError("start", f"code cannot be isolated on this machine: {problem}")
+            fix = "\nOr set REPROOF_HOLDER=process, to run it with your own rights." * unless_declined
+            raise StageError("start", f"code cannot be isolated on this machine: {problem}{fix}")
         self._tenant = replace(usual, held_by=held_by)
         try:
             yield

@@ -114,7 +114,8 @@ class _Verifier:
         rows = np.stack([seen.row for seen in subject.findings])
         # Where the change does not show, a patch that did nothing would pass, and the holdouts would miss it for good.
         if not np.isin(self._unpatched(rows), _DIFFERING).all():
-            raise StageError("verify", "the change does not recur here without the patch; `reproof replay` says more")
+            fix = "if it does in `reproof replay`, the target may need a file or a host that a sandbox hides"
+            raise StageError("verify", f"the change does not recur here without the patch; {fix}")
         self.current = "holdouts"
         frozen = holdouts.frozen(subject, bench, vault)
         self.digest, self.current = frozen.digest, "witnesses"
