@@ -1,23 +1,23 @@
 """Small text files that come with a request, as editors and shells save them."""
 
-import codecs
 from pathlib import Path
 
+from reproof.core.decoding import encoding_of
 from reproof.core.errors import InputError
 
 
 def read_text(path: Path, most: int) -> str:
-    """With plain line ends. PowerShell's `>` writes UTF-16, at two bytes a character."""
+    """With plain line ends. UTF-16 may take two bytes for each of `most`."""
     try:
         with path.open("rb") as file:
             content = file.read(2 * most + 3)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}; check the path") from None
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    wide = (encoding := encoding_of(content)) == "utf-16"
     if len(content) > (2 * most + 2 if wide else most):
         raise InputError(f"{path}: it is larger than {most >> 10} KiB; make it smaller")
     try:
-        if "\0" in (text := content.decode("utf-16" if wide else "utf-8-sig")):
+        if "\0" in (text := content.decode(encoding)):
             raise UnicodeError
     except UnicodeError:
         raise InputError(f"{path}: the text is not UTF-8; save it with that encoding") from None

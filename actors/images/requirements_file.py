@@ -4,12 +4,12 @@ uv reads the requirements themselves. The lines that name other files, indexes a
 cache must know every file that a resolution depends on, and uv must see neither the user's variables nor their folders.
 """
 
-import codecs
 import re
 from pathlib import Path
 
 from reproof.actors.images.errors import failure
 from reproof.actors.images.inputs import Inputs
+from reproof.core.decoding import decoded
 from reproof.core.requirements import logical_lines, option_of
 
 _PASSED_ON = {"--pre", "--no-index", "--no-deps", "--no-binary", "--only-binary"}
@@ -17,14 +17,11 @@ _WITHOUT_EFFECT = {"--require-hashes", "--prefer-binary", "--trusted-host", "--u
 
 
 def read_text(path: Path) -> str:
-    """The text, with plain line ends. PowerShell's `>` writes UTF-16."""
-    content = path.read_bytes()
-    encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     # In another encoding only comments are likely to suffer, and a requirement that does is refused by its parser.
-    text = content.decode(encoding, errors="replace")
+    text = decoded(path.read_bytes(), "replace")
     if "\0" in text:
         raise failure(f"{path.name} is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as UTF-8")
-    return re.sub(r"\r\n?", "\n", text)
+    return text
 
 
 def read_requirements(path: Path, inputs: Inputs, *, constraints: bool = False, above: tuple[Path, ...] = ()) -> None:

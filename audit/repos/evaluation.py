@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import ConfigDict, Field
 
 from reproof.audit.repos.results import TOP, RepoAudit, RepoFinding
+from reproof.core.decoding import decoded
 from reproof.core.documents import parse_document, validate
 from reproof.core.errors import InputError
 from reproof.core.models import Model
@@ -95,7 +96,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: the file is larger than {MAX_BYTES >> 20} MiB; split it")
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
+        lines = decoded(path.read_bytes()).split("\n")
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}; check the path") from None
     except UnicodeError:

@@ -1,6 +1,6 @@
 """The result of a repository's audit. It has no score, since what can be read does not predict what will run."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 from reproof.audit.findings import Finding
 from reproof.core.models import Model
@@ -19,7 +19,6 @@ Category = Literal[
     "missing-data",
     "missing-checkpoint",
 ]
-CATEGORIES: tuple[Category, ...] = get_args(Category)
 TOP = 10
 
 

@@ -32,9 +32,13 @@ def _words_of(text: str) -> set[str]:
     return {part.replace("_", "-") for part in parts}
 
 
+def clone_name(address: str) -> str:
+    return address.rstrip("/").removesuffix(".git").rpartition("/")[2]
+
+
 class Survey:
     def __init__(self, repository: Repository, name: str, paper: Paper | None = None) -> None:
-        self.name = name.rstrip("/").removesuffix(".git").rpartition("/")[2]
+        self.name = clone_name(name)
         self.repository, self.paper = repository, paper
         self.tree, self.modules = repository.tree, repository.modules
         self.weight, self.loads = cache(self._weight), cache(self._loads)
@@ -91,7 +95,7 @@ class Survey:
         """What a clone's folder may be called: the folder's own name, and what the main README clones first."""
         commands = (command for document in self.repository.documents[:1] for command in document.commands)
         cloned = [word for each in commands if each.words[:2] == ("git", "clone") for word in each.words if "/" in word]
-        names = [word.rstrip("/").removesuffix(".git").rpartition("/")[2] for word in cloned[:1]]
+        names = [clone_name(word) for word in cloned[:1]]
         title = re.sub(r"[\W_]", "", re.sub(r"git clone.*", "", self.prose[:600]) + self.name).lower()
         return {self.name, *(name for name in names if re.sub(r"[\W_]", "", name).lower() in title)}
 

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -104,5 +104,5 @@ def convention_of(table: Table) -> Convention:
     columns = {"_".join(words_of(column)): column for column in table.frame.columns}
     found = next(filter(None, (recognise(table, columns) for recognise in _EXPORTERS)), Convention())
     if any(name_of(column).key in ("cv", "cvfolds", "nfolds", "nsplits", "kfold") for column in table.frame.columns):
-        return Convention(**{**vars(found), "splits": {"": "validation", **found.splits}})
+        return replace(found, splits={"": "validation", **found.splits})
     return found

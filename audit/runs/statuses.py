@@ -12,7 +12,7 @@ from reproof.audit.runs.reading.tables import Table, folded
 
 _FAILED = (
     "fail|crash|error|exception|kill|abort|\\boom\\b|out.of.mem|time.?d?.?out|diverg|cancel|interrupt|preempt|fall[oói]"
-    "|fehl|[eé]ch[eo]|失败"
+    "|unsucce|fehl|[eé]ch[eo]|失败"
 )
 _UNFINISHED = "running|pending|waiting|scheduled|queued|paused|progress|incomplete|unfinished|^not |^started"
 _FINISHED = "finish|complet|succe|done|^ok|termin|early|converged|pass|final|fertig|abgeschlossen|完成|成功"

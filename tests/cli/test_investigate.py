@@ -10,9 +10,13 @@ from pathlib import Path
 import pytest
 
 import reproof
+from reproof.actors.tenants import isolation_problem
 from reproof.api.history import LocalHistory
+from reproof.core.errors import StageError
+from reproof.workflows.repairs.diffs import unified_diff
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "repair"
+needs_a_sandbox = pytest.mark.skipif(bool(isolation_problem()), reason="no sandbox")
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +28,7 @@ def command(*arguments):
     return subprocess.run([sys.executable, "-P", "-m", "reproof", *map(str, arguments)], capture_output=True, text=True)
 
 
+@needs_a_sandbox
 def test_the_example_goes_from_a_witness_to_an_accepted_repair(session, bundle, tmp_path):
     reference = {"reference": f"{EXAMPLE / 'reference.py'}:litres", "packages": ["mpmath"]}
     found = session.investigate(bundle, substitute=["metres"], output=tmp_path / "report", **reference)
@@ -47,6 +52,7 @@ def test_the_example_goes_from_a_witness_to_an_accepted_repair(session, bundle, 
     assert "depth" not in shared.stdout + (tmp_path / "shared.html").read_text(encoding="utf-8")
 
 
+@needs_a_sandbox
 def test_a_wrong_file_or_option_is_refused(session, bundle, tmp_path):
     (patch := tmp_path / "other.patch").write_text((EXAMPLE / "repair.patch").read_text().replace("1000", "999"))
     with pytest.raises(reproof.InputError, match="not those in the bundle"):
@@ -55,3 +61,21 @@ def test_a_wrong_file_or_option_is_refused(session, bundle, tmp_path):
         session.investigate(bundle, output=tmp_path)
     refused = command("investigate", bundle, "--hold", "scipy")
     assert (refused.returncode, refused.stdout) == (2, "") and "scipy does not differ" in refused.stderr
+
+
+@needs_a_sandbox
+def test_a_patch_that_borrows_the_old_environments_numpy_is_no_repair(session, bundle, test_home, tmp_path):
+    site = next((test_home / "images").glob("**/site-packages/numpy-1.26.4.dist-info")).parent
+    code = (EXAMPLE / "target.py").read_text()
+    borrowing = f"import sys\nsys.path.insert(0, {str(site)!r})\n{code}"
+    (patch := tmp_path / "fix.patch").write_text(unified_diff({"target.py": code}, {"target.py": borrowing}))
+    assert [each.status for each in session.verify(bundle, patch).checks[:2]] == ["passed", "failed"]
+
+
+def test_without_a_sandbox_a_patch_runs_only_if_the_user_says_so(monkeypatch, tmp_path):
+    monkeypatch.setattr("reproof.cluster.sessions.holder_problem", {"sandbox": "there is none"}.get)
+    with pytest.raises(StageError, match="there is none\nOr set REPROOF_HOLDER=process"):
+        reproof.verify(tmp_path / "absent.zip", EXAMPLE / "repair.patch")
+    monkeypatch.setenv("REPROOF_HOLDER", "process")
+    with pytest.raises(reproof.InputError, match=r"absent\.zip"):
+        reproof.verify(tmp_path / "absent.zip", EXAMPLE / "repair.patch")

@@ -1,9 +1,9 @@
 """A plan with its patches, as repairs change it step by step."""
 
-import difflib
-from collections.abc import Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 from typing import Any, Self
 
 from reproof.core.digests import digest_json
@@ -13,25 +13,22 @@ from reproof.papers.plan import Plan
 from reproof.papers.sources import Patch, Pin, package_name
 from reproof.workflows.artifacts.pythons import minor_of
 from reproof.workflows.artifacts.records import Ambiguity, Change, Proposer, Repair, mark_of
+from reproof.workflows.repairs.diffs import unified_diff
 
 
 def pinned_name(pin: Pin) -> str:
     return package_name(pin.add or pin.drop or pin.override or "")
 
 
-def unified_diff(before: Mapping[str, str], after: Mapping[str, str]) -> str:
-    """A file that `before` lacks is created."""
-
-    def lines(text: str) -> list[str]:
-        *whole, last = text.split("\n")
-        return [f"{line}\n" for line in whole] + [f"{last}\n\\ No newline at end of file\n"] * bool(last)
-
-    parts: list[str] = []
-    for path, text in after.items():
-        # The tab ends a name that has blanks in it.
-        old, new = f"a/{path}\t" if path in before else "/dev/null", f"b/{path}\t"
-        parts += difflib.unified_diff(lines(before.get(path, "")), lines(text), old, new)
-    return "".join(parts)
+def edited(tree: Path, paths: Collection[str], edit: Callable[[str, str], str]) -> str:
+    """The diff that `edit` makes of these files. One that is not UTF-8 is left alone."""
+    before = {}
+    for path in paths:
+        try:
+            before[path] = (tree / path).read_bytes().decode()
+        except (OSError, UnicodeError):
+            continue
+    return unified_diff(before, {path: edit(path, text) for path, text in before.items()})
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,9 @@ from reproof.workflows.artifacts import pythons
 from reproof.workflows.artifacts.benches import SOURCE
 from reproof.workflows.artifacts.build_repairs import Failure, with_older_python, with_python, with_requirement
 from reproof.workflows.artifacts.reaches import Reach
-from reproof.workflows.artifacts.recipes import Remedy, pinned_name, unified_diff
+from reproof.workflows.artifacts.recipes import Remedy, edited, pinned_name
 from reproof.workflows.artifacts.records import Ambiguity
+from reproof.workflows.repairs.diffs import unified_diff
 
 _MISSING = re.compile(
     r"No such file or directory: b?['\"](.+?)['\"]|Error: (\S+) not found|File b?'?(.+?)'? does not exist"
@@ -83,17 +84,6 @@ class Crash(Failure):
         return edited(
             self.tree, [each.path for each in self.reach.modules(self.experiment)], lambda _, text: edit(text)
         )
-
-
-def edited(tree: Path, paths: Collection[str], edit: Callable[[str, str], str]) -> str:
-    """The diff that `edit` makes of these files. One that is not UTF-8 is left alone."""
-    before = {}
-    for path in paths:
-        try:
-            before[path] = (tree / path).read_bytes().decode()
-        except (OSError, UnicodeError):
-            continue
-    return unified_diff(before, {path: edit(path, text) for path, text in before.items()})
 
 
 def _missing_module(crash: Crash) -> Iterator[Remedy]:

@@ -12,9 +12,8 @@ from reproof.audit.repos.rules.settings import described_in, number_of, setting_
 from reproof.papers.experiments import Experiment, Smoke
 from reproof.papers.sources import Patch
 from reproof.workflows.artifacts.reaches import Reach, value_given, with_value
-from reproof.workflows.artifacts.recipes import Recipe
+from reproof.workflows.artifacts.recipes import Recipe, edited
 from reproof.workflows.artifacts.records import Ambiguity
-from reproof.workflows.artifacts.run_repairs import edited
 
 MOST_RUNS = 5
 _LENGTH = re.compile(r"(n_?|num_|max_|num_train_)?(epochs?|steps|iters|iterations)")

@@ -15,9 +15,9 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from reproof.core.text import counted
-from reproof.workflows.artifacts.recipes import unified_diff
 from reproof.workflows.assistant.discretion import masked
 from reproof.workflows.assistant.journals import Answer, Name, Refusal, Tool
+from reproof.workflows.repairs.diffs import unified_diff
 
 # These are arbitrary: the characters in one answer and in one of its lines, and the paths or matches in one.
 _PAGE, _LINE, _LISTED = 16_000, 4000, 60

@@ -1,8 +1,9 @@
 """Unified diffs, as `git diff` and `diff -u` write them."""
 
 import codecs
+import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -61,6 +62,21 @@ class FileDiff:
                 done += line[0] != "+"
         end = "\r\n" if "\r\n" in text else "\n"
         return "".join(line + end for line in patched + lines[done:]).encode(errors="surrogateescape")
+
+
+def unified_diff(before: Mapping[str, str], after: Mapping[str, str]) -> str:
+    """A file that `before` lacks is created."""
+
+    def lines(text: str) -> list[str]:
+        *whole, last = text.split("\n")
+        return [f"{line}\n" for line in whole] + [f"{last}\n\\ No newline at end of file\n"] * bool(last)
+
+    parts: list[str] = []
+    for path, text in after.items():
+        # The tab ends a name that has blanks in it.
+        old, new = f"a/{path}\t" if path in before else "/dev/null", f"b/{path}\t"
+        parts += difflib.unified_diff(lines(before.get(path, "")), lines(text), old, new)
+    return "".join(parts)
 
 
 def read_patch(path: Path) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from reproof.core.errors import StageError
+from reproof.core.errors import Outage, StageError
 from reproof.core.locks import Lock
 from reproof.core.text import counted
 from reproof.workflows.investigation.narrowing import narrow
@@ -38,6 +38,8 @@ def blamed(
             raise _OutOfBuilds
         try:
             return run(mixed(*locks, chosen))
+        except Outage:
+            raise
         except StageError as error:
             return Recording(started=False, problem=error.cause)
 

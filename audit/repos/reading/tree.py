@@ -1,6 +1,5 @@
 """A repository's files: those that git has, since a file that was never committed reaches nobody else."""
 
-import codecs
 import os
 import posixpath
 import re
@@ -13,6 +12,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
+from reproof.core.decoding import decoded
 from reproof.core.errors import InputError
 from reproof.core.git import Git, GitError
 
@@ -95,7 +95,7 @@ class Tree:
     @cached_property
     def submodules(self) -> set[str]:
         """The folders that .gitmodules says how to fill."""
-        return set(re.findall(r"(?m)^[ \t]*path[ \t]*=[ \t]*(\S+)", self.text(".gitmodules")))
+        return set(re.findall(r"(?m)^[ \t]*path[ \t]*=[ \t]*\"?([^\n\"#;]*[^\s\"#;])", self.text(".gitmodules")))
 
     @cached_property
     def lost_submodules(self) -> set[str]:
@@ -167,9 +167,7 @@ class Tree:
         except OSError as error:
             self.unread[path] = error.strerror or str(error)
             return ""
-        # PowerShell's `>` writes UTF-16.
-        encoding = "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-        return content.decode(encoding, errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+        return decoded(content, "replace")
 
     def _bytes(self, path: str, limit: int) -> bytes:
         real = os.path.realpath(f"{self.root}/{path}")

@@ -19,7 +19,7 @@ from reproof.audit.repos.reading.modules import Import, Module, Within
 from reproof.audit.repos.reading.tree import above, joined
 from reproof.audit.repos.rules.hits import Hit, Rule, Site, in_code
 from reproof.audit.repos.rules.releases import admits_from
-from reproof.audit.repos.survey import ASIDE, Survey
+from reproof.audit.repos.survey import ASIDE, Survey, clone_name
 from reproof.core.text import listed
 
 MISSING_MODULE = Rule("missing-module", "missing-file", 1.0, "The import raises ModuleNotFoundError.")
@@ -165,7 +165,7 @@ def packages(survey: Survey) -> Iterator[Hit]:
     asked = {
         *survey.requirements,
         *(on_index(each.name) for each in repository.installed),
-        *(on_index(word.rstrip("/").removesuffix(".git").rpartition("/")[2]) for word in cloned),
+        *(on_index(clone_name(word)) for word in cloned),
     }
     # Where there is a manifest, people install from it, and a name in passing tells them nothing.
     names_it = survey.asks_for if manifests else survey.mentions

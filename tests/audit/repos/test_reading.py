@@ -32,6 +32,12 @@ def test_a_folder_that_was_committed_as_a_repository_is_missing(tmp_path):
     assert [(each.rule, each.path) for each in audit_repo(tmp_path).findings] == [("lost-submodule", "inner")]
 
 
+def test_a_submodule_with_a_space_in_its_path_is_not_lost(tmp_path):
+    committed(tmp_path / "my lib", {"b.py": ""})
+    committed(tmp_path, {".gitmodules": '[submodule "my lib"]\n\tpath = my lib\n\turl = ../lib\n'})
+    assert audit_repo(tmp_path).findings == ()
+
+
 def test_nothing_of_the_repository_is_run(tmp_path):
     folder, mark = tmp_path / "code", tmp_path / "ran"
     code = f"open({str(mark)!r}, 'w')"

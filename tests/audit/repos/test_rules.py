@@ -1,9 +1,11 @@
 """Each rule, on a repository that has the fault and on near ones that do not."""
 
+from typing import get_args
+
 import pytest
 
 from reproof.api.repo_audits import audit_repo
-from reproof.audit.repos.results import CATEGORIES
+from reproof.audit.repos.results import Category
 from reproof.audit.repos.rules.settings import described_in
 from reproof.core.errors import InputError
 from tests.audit.repositories import found, notebook, pdf, write
@@ -248,7 +250,7 @@ def test_a_fault_is_found_where_it_is_and_not_once_it_is_repaired(tmp_path, rule
 
 def test_the_cases_cover_every_category(tmp_path):
     findings = (found(tmp_path / str(at), case[2], case[0])[0] for at, case in enumerate(CASES))
-    assert {finding.category for finding in findings} == set(CATEGORIES)
+    assert {finding.category for finding in findings} == set(get_args(Category))
 
 
 def test_repeats_are_one_finding_at_the_place_that_the_instructions_reach(tmp_path):

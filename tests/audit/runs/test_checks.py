@@ -278,7 +278,13 @@ def test_a_contender_whose_runs_often_fail_is_named(tmp_path):
 
 @pytest.mark.parametrize(
     ("column", "good", "bad"),
-    [("exit_code", 0, 137), ("failed", False, True), ("succeeded", 1, 0), ("state", "done, no errors", "CUDA_OOM")],
+    [
+        ("exit_code", 0, 137),
+        ("failed", False, True),
+        ("succeeded", 1, 0),
+        ("state", "done, no errors", "CUDA_OOM"),
+        ("state", "successful", "unsuccessful"),
+    ],
 )
 def test_a_failure_is_seen_however_it_is_written(tmp_path, column, good, bad):
     result = audited(tmp_path, changed(changed(without(ROWS, "status"), **{column: good}), "vgg-2", **{column: bad}))

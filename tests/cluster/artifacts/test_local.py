@@ -13,7 +13,7 @@ import reproof
 from reproof.actors.tenants import holder_problem
 from reproof.cluster.artifacts.sources import copy_patched
 from reproof.workflows.artifacts.preservation import seal
-from reproof.workflows.artifacts.recipes import unified_diff
+from reproof.workflows.repairs.diffs import unified_diff
 from tests.artifacts import accuracies, readme, write_repository
 from tests.audit.repositories import pdf
 from tests.git_servers import git_server

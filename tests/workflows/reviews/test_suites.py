@@ -16,9 +16,11 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from reproof.core.blobs import Blobs
+from reproof.core.errors import Outage
 from reproof.core.locks import Lock
 from reproof.search.contracts.loading import load_contract
 from reproof.workflows.reviews import recorder
+from reproof.workflows.reviews.blame import blamed
 from reproof.workflows.reviews.drafts import drafts
 from reproof.workflows.reviews.recordings import Outcome, Recording, read_recording
 from reproof.workflows.reviews.suites import compare
@@ -271,3 +273,13 @@ def test_one_element_that_leaves_the_range_is_seen_wherever_it_is(size, data):
 def test_values_are_compared_by_their_meaning(old, new, kind):
     found = difference(described(old), described(new))
     assert (found and found.kind) == kind
+
+
+def test_a_lost_container_does_not_pass_for_a_mixture_that_fails():
+    def run(_):
+        raise Outage("place", "the container was lost")
+
+    old, new = (Recording(tests={"test_a.py::test_it": Outcome(word)}) for word in ("passed", "failed"))
+    lock = Lock(platform="linux-x86_64", python="3.11.9")
+    with pytest.raises(Outage):
+        blamed(compare(old, new, [])[0], ["numpy", "six"], (lock, lock), new, run, 12)
