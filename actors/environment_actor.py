@@ -1,7 +1,6 @@
 """The Ray actor that holds an environment."""
 
 import math
-import os
 import threading
 import time
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ import ray
 
 from reproof.actors import lines
 from reproof.actors.environments import Environment, Loaded, cpu_features
-from reproof.actors.holders import MACHINE_VARIABLES, Grant
+from reproof.actors.holders import Grant, machine_variables
 from reproof.actors.runner import keep_freed_memory
 from reproof.actors.tenants import Tenant, WarmHolder
 from reproof.core import telemetry
@@ -72,7 +71,7 @@ class EnvironmentActor:
         with self._turn:
             self._job = job
             self._environment = Environment(holder, program, tenant.blobs, grant, bytecode)
-        variables = {name: os.environ[name] for name in MACHINE_VARIABLES if name in os.environ}
+        variables = machine_variables()
         gpus = holder.gpus.models, holder.gpus.driver
         return Held(image.python_version, image.packages, image.digest, features, *gpus, program.threads, variables)
 

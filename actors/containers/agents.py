@@ -20,7 +20,7 @@ from reproof.actors.containers.inside.scratch import WORK
 from reproof.actors.containers.proxies import Proxy
 from reproof.actors.containers.wires import SILENCE_SECONDS
 from reproof.actors.sandboxes import gateway
-from reproof.actors.sandboxes.limits import mebibytes
+from reproof.actors.sandboxes.limits import LARGEST_ANSWER, mebibytes
 from reproof.actors.sandboxes.syscalls import seccomp_call, seccomp_filter
 from reproof.core.errors import LimitError, Outage, StageError
 
@@ -92,13 +92,14 @@ class Agent:
         # Unlike a sandbox's watch, a container's limit counts the memory of memfd_create.
         plain = seccomp_filter(machine, ip="allow" if cuts_network else "refuse", memory_files=True)
         asking = b"" if cuts_network else seccomp_filter(machine, ip="ask", memory_files=True)
-        kept = {"RLIMIT_NOFILE": 4096, "RLIMIT_MSGQUEUE": 0, "RLIMIT_CORE": 1, "RLIMIT_FSIZE": limits.disk_bytes}
+        kept = limits.kept_by_kernel()
+        if cuts_network:  # Docker keeps the number of processes itself, and the kubelet the disk.
+            del kept["RLIMIT_NPROC"]
         return {
             "call": seccomp_call(machine),
             "filter": plain.hex(),
             "asking": asking.hex(),
-            # Docker keeps the number of processes itself, and the kubelet the disk.
-            "limits": kept if cuts_network else kept | {"RLIMIT_NPROC": limits.processes},
+            "limits": kept,
             "disk_bytes": limits.disk_bytes * (cuts_network and self.order.on_disk),
             "printed_bytes": limits.printed_bytes,
             "proxy": gateway.PORT * self.order.network,
@@ -197,7 +198,7 @@ class Agent:
 
 
 class ContainerChild:
-    largest_answer: float = 256 << 20
+    largest_answer: float = LARGEST_ANSWER
 
     def __init__(self, agent: Agent, number: int) -> None:
         self._agent, self.number = agent, number

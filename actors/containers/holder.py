@@ -18,13 +18,11 @@ from reproof.actors.devices import DRIVER_FOLDERS, LOOPBACK, Seen, look, showing
 from reproof.actors.holders import Child, Grant, child_variables, machine_variables
 from reproof.actors.images import Image
 from reproof.actors.sandboxes.holder import LIMITS
-from reproof.actors.sandboxes.limits import Limits, most_memory
+from reproof.actors.sandboxes.limits import COMMAND_PROCESSES, Limits, most_memory
 from reproof.core.errors import StageError
 
 # Staged files take room in steps of this size, so that most jobs fit the container of the job before.
 _ROOM_STEP = 256 << 20
-# Loaders and BLAS start threads for every core that they see. The number is arbitrary.
-_COMMAND_PROCESSES = 4096
 _FIXES = {
     "docker": "check NVIDIA's container toolkit on the engine, and its driver",
     "pod": "check the node's device plugin and driver, and name NVIDIA's runtime in REPROOF_POD_RUNTIME_CLASS",
@@ -71,7 +69,7 @@ class ContainerHolder:
         grant = Grant(command.memory or most_memory(), command.cpus, command.devices)
         order = self._order(grant, 0)
         disk = order.limits.disk_bytes + commands.size(command)
-        limits = replace(order.limits, disk_bytes=disk, processes=_COMMAND_PROCESSES)
+        limits = replace(order.limits, disk_bytes=disk, processes=COMMAND_PROCESSES)
         container = self._open(replace(order, limits=limits, on_disk=True, hosts=command.hosts))
         try:
             self._look(container)

@@ -24,8 +24,8 @@ from reproof.actors.images.workshop import Workshop
 from reproof.actors.sandboxes import gateway
 from reproof.actors.sandboxes.leftovers import sweep
 from reproof.actors.sandboxes.limits import Limits, mebibytes, most_memory
-from reproof.actors.sandboxes.sandbox import Sandbox, hand_over
-from reproof.actors.sandboxes.views import View
+from reproof.actors.sandboxes.sandbox import Sandbox, hand_over, hand_over_tree
+from reproof.actors.sandboxes.views import TRUSTED_CERTIFICATES, View
 from reproof.core.blobs import Blobs
 from reproof.core.digests import digest_json
 from reproof.core.errors import StageError
@@ -37,7 +37,7 @@ LIMITS = Limits(memory=min(8 << 30, most_memory()), processes=2048, temporary_by
 
 _DATA_AND_CERTIFICATES = (
     *("/usr/share", "/etc/os-release", "/etc/crypto-policies"),
-    *("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/etc/pki/ca-trust"),
+    *(*TRUSTED_CERTIFICATES, "/etc/pki/ca-trust"),
     *("/etc/ca-certificates", "/usr/local/share/ca-certificates"),
 )
 
@@ -92,9 +92,8 @@ class Sandboxes(Children):
             path.mkdir(parents=True, exist_ok=True)
             hand_over(path)
         # Not the cache: other builds may be writing to it, so the server never looks inside.
-        for parent, folders, files in os.walk(scratch) if scratch else ():
-            for name in (*folders, *files):
-                hand_over(f"{parent}/{name}")
+        if scratch:
+            hand_over_tree(scratch)
         view = View((*_outermost([path for path in system if path.exists()]), *reads), writable)
         try:
             with closing(Sandbox(command, folder, variables, view, LIMITS)) as sandbox:

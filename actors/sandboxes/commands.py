@@ -10,13 +10,10 @@ from reproof.actors.devices import assigned, driver_folders, with_devices
 from reproof.actors.holders import Grant, child_variables
 from reproof.actors.images import Image
 from reproof.actors.sandboxes import gateway
-from reproof.actors.sandboxes.limits import Limits, most_memory
-from reproof.actors.sandboxes.sandbox import Sandbox, hand_over
-from reproof.actors.sandboxes.views import View
+from reproof.actors.sandboxes.limits import COMMAND_PROCESSES, Limits, most_memory
+from reproof.actors.sandboxes.sandbox import Sandbox, hand_over, hand_over_tree
+from reproof.actors.sandboxes.views import TRUSTED_CERTIFICATES, View
 
-_CERTIFICATES = ("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem")
-# Loaders and BLAS start threads for every core that they see. The number is arbitrary.
-_PROCESSES = 4096
 # A link to the home, whose own path may be too long for the sockets of `multiprocessing`.
 _TEMPORARY = "/tmp/.home"
 
@@ -26,15 +23,13 @@ class SandboxCommand:
         logs = command.stdout, command.stderr
         for log in logs:
             log.touch()
-        for path in (command.root, *logs):
-            hand_over(path)
-        for parent, folders, files in os.walk(command.root):
-            for name in (*folders, *files):
-                hand_over(f"{parent}/{name}")
+            hand_over(log)
+        hand_over_tree(command.root)
+
         grant = Grant(min(command.memory or most_memory(), most_memory()))
-        limits = Limits(memory=grant.memory, processes=_PROCESSES, shared_memory=grant.shared_memory)
+        limits = Limits(memory=grant.memory, processes=COMMAND_PROCESSES, shared_memory=grant.shared_memory)
         connects = bool(command.hosts) or command.installs
-        certificates = [path for path in map(Path, _CERTIFICATES) if connects and path.exists()]
+        certificates = [path for path in map(Path, TRUSTED_CERTIFICATES) if connects and path.exists()]
         readable = (*image.roots, *command.readable, *certificates, *driver_folders(command.devices))
         view = View(readable, (command.root, *logs), assigned(command.devices))
         variables = with_devices({"TMPDIR": _TEMPORARY, **command.variables}, command.devices, isolated=True)

@@ -11,7 +11,7 @@ from reproof.actors.commands import Command, Running
 from reproof.actors.devices import Seen, assigned, driver_folders, with_devices
 from reproof.actors.holders import Child, Grant, child_variables, node_gpus
 from reproof.actors.images import Image
-from reproof.actors.sandboxes.limits import Limits, most_memory
+from reproof.actors.sandboxes.limits import LARGEST_ANSWER, Limits, most_memory
 from reproof.actors.sandboxes.sandbox import Sandbox, hand_over
 from reproof.actors.sandboxes.views import View
 from reproof.core.errors import StageError
@@ -73,7 +73,7 @@ class SandboxHolder:
 
 
 class _Child(Sandbox):
-    largest_answer: float = 256 << 20
+    largest_answer: float = LARGEST_ANSWER
 
     def errors(self) -> str:
         self.wait(0.1)  # If it is ending, its last words are still on their way.

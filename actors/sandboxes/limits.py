@@ -12,6 +12,10 @@ from pathlib import Path
 
 # Private folders that are held in memory.
 TEMPORARY_FOLDERS = ("/tmp", "/dev/shm")
+# Loaders and BLAS start threads for every core that they see. The number is arbitrary.
+COMMAND_PROCESSES = 4096
+# A child's answer to one request. Arbitrary.
+LARGEST_ANSWER = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,16 @@ class Limits:
     """By how much a disk that the sandbox can write to may fill while it runs."""
     printed_bytes: int = 16 << 20
 
+    def kept_by_kernel(self) -> dict[str, int]:
+        """By their names in `resource`, since a container's numbers may be another system's."""
+        return {
+            "RLIMIT_NPROC": self.processes,
+            "RLIMIT_FSIZE": self.disk_bytes,
+            "RLIMIT_NOFILE": 4096,
+            "RLIMIT_MSGQUEUE": 0,
+            "RLIMIT_CORE": 1,  # At 0 the kernel would still hand a dump to the machine's crash handler.
+        }
+
 
 def most_memory() -> int:
     """What one sandbox may have, whatever was asked for it."""
@@ -46,14 +60,8 @@ def impose(limits: Limits, pid: int) -> None:
 
     There, the kernel counts the processes of that namespace alone.
     """
-    for kind, wanted in {
-        resource.RLIMIT_NPROC: limits.processes,
-        resource.RLIMIT_FSIZE: limits.disk_bytes,
-        resource.RLIMIT_NOFILE: 4096,
-        resource.RLIMIT_MSGQUEUE: 0,
-        resource.RLIMIT_CORE: 1,  # At 0 the kernel would still hand a dump to the machine's crash handler.
-    }.items():
-        hard = resource.getrlimit(kind)[1]
+    for name, wanted in limits.kept_by_kernel().items():
+        hard = resource.getrlimit(kind := getattr(resource, name))[1]
         value = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
         resource.prlimit(pid, kind, (value, value))
     Path(f"/proc/{pid}/oom_score_adj").write_text("1000")

@@ -42,6 +42,13 @@ def hand_over(path: Path | str) -> None:
         os.chown(path, _NOBODY, _NOBODY, follow_symlinks=False)
 
 
+def hand_over_tree(folder: Path) -> None:
+    hand_over(folder)
+    for parent, folders, files in os.walk(folder):
+        for name in (*folders, *files):
+            hand_over(f"{parent}/{name}")
+
+
 class Sandbox:
     """Made ready by the constructor, and set going by `run`. It ends with `close`, or with this process."""
 

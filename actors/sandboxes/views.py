@@ -17,6 +17,7 @@ _SYSTEM = (
     *("/usr/include", "/usr/libexec", "/usr/sbin", "/sbin"),
     "/sys/devices/system/cpu",  # Numeric libraries size their blocks by the caches that it lists.
 )
+TRUSTED_CERTIFICATES = ("/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem")
 # The driver's libraries and state, and the topology by which NCCL connects several GPUs.
 _FOR_GPUS = (*DRIVER_FOLDERS, "/sys/module", "/sys/bus/pci", "/sys/class/pci_bus", "/sys/devices/system/node")
 
