@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, RootModel
 
-from reproof.api import materials
 from reproof.api.wording import log_notice
+from reproof.audit.repos.reading.tree import Tree
+from reproof.audit.runs.results import RunAudit
 from reproof.cluster import outputs
+from reproof.cluster.assistant import materials
 from reproof.core.blobs import Blobs
 from reproof.core.documents import validate
 from reproof.core.errors import InputError
@@ -21,7 +23,6 @@ from reproof.workflows.assistant.requests import NOT_CHOSEN, NoteRequest, Policy
 
 if TYPE_CHECKING:
     from reproof.api.client import Client
-    from reproof.audit.runs.results import RunAudit
 
 PathLike = str | os.PathLike[str]
 _POLL_SECONDS = 0.3
@@ -65,16 +66,19 @@ class Assistant:
 
         `investigation` is the folder of an earlier one of that witness. Without it, one is run first.
         """
+        from reproof.api.sharing import read_investigation
+
         folder = self._begin("explain", output)
-        material = {"witness": witness, "investigation": investigation and materials.investigation(Path(investigation))}
+        material = {"witness": witness, "investigation": investigation and read_investigation(Path(investigation))}
         return self._ask("explain", question, folder, Path(bundle), bundle=self._digest(bundle), **material)
 
-    def audit(
-        self, audit: "RunAudit | PathLike", question: str | None = None, *, output: PathLike | None = None
-    ) -> Note:
+    def audit(self, audit: RunAudit | PathLike, question: str | None = None, *, output: PathLike | None = None) -> Note:
         """Summarise an audit of runs, or answer a question from its findings. Give the audit, its JSON, or a table."""
+        from reproof.api.audits import audit_runs
+
         folder = self._begin("audit", output)
-        return self._ask("audit", question, folder, audit=materials.run_audit(audit))
+        result = audit if isinstance(audit, RunAudit) else materials.stored_audit(audit) or audit_runs(audit)
+        return self._ask("audit", question, folder, audit=result)
 
     def claims(self, paper: PathLike, question: str | None = None, *, output: PathLike | None = None) -> Note:
         """Draft a plan's claims from a paper."""
@@ -95,8 +99,11 @@ class Assistant:
 
     def repository(self, folder: PathLike, question: str | None = None, *, output: PathLike | None = None) -> Note:
         """Look for what a repository's audit has missed."""
+        from reproof.api.repo_audits import audit_repo
+
         out = self._begin("repository", output)
-        return self._ask("repository", question, out, **materials.repository(Path(folder), self._notice))
+        material = materials.audited(Tree(Path(folder)), audit_repo(folder), self._notice)
+        return self._ask("repository", question, out, **material)
 
     def unblock(self, artifact: PathLike, question: str | None = None, *, output: PathLike | None = None) -> Note:
         """Propose patches and ambiguity entries for an artifact's blocked tasks."""

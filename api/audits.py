@@ -17,6 +17,7 @@ from reproof.core.documents import validate
 from reproof.core.errors import InputError
 
 if TYPE_CHECKING:
+    from reproof.cluster.reproductions.reports import Reproduction
     from reproof.core.progress import Progress
 
 PathLike = str | os.PathLike[str]
@@ -54,13 +55,19 @@ def audit_runs(
     if output is None and recipe is None:
         return result
 
-    from reproof.api.reruns import folder_for, run_queue
+    from reproof.api.places import open_session
     from reproof.api.wording import log_notice
     from reproof.audit.runs.exports import write_files
+    from reproof.cluster.reruns import folder_for, run_queue
 
     folder = folder_for(runs.origin, output)
+
+    def reproduce(plan: Path) -> "Reproduction":
+        with open_session(None, progress, notice or log_notice) as session:
+            return session.reproduce([plan], output=folder)[0]
+
     if recipe:
-        result = run_queue(audited, recipe, folder, progress, notice or log_notice)
+        result = run_queue(audited, recipe, folder, reproduce, notice or log_notice)
     write_files(result := result.model_copy(update={"report": str(folder / "report.html")}), folder)
     return result
 

@@ -9,19 +9,13 @@ from reproof.audit.repos.auditing import audit
 from reproof.audit.repos.reading.papers import read_paper
 from reproof.audit.repos.reading.repository import Repository
 from reproof.audit.repos.results import TOP, RepoAudit
-from reproof.cluster.repo_audits.checkouts import check, checkout, is_url
+from reproof.cluster.repo_audits.checkouts import Wanted, check, checkout, name_of
 from reproof.core.errors import InputError
 
 if TYPE_CHECKING:
     from reproof.audit.repos.evaluation import Evaluation
 
 PathLike = str | os.PathLike[str]
-Wanted = tuple[str, str | None]
-"""A folder or URL, and a revision."""
-
-
-def _name(place: str) -> str:
-    return place if is_url(place) else os.path.abspath(place)
 
 
 def audit_repo(repository: PathLike, *, paper: PathLike | None = None, revision: str | None = None) -> RepoAudit:
@@ -32,7 +26,7 @@ def audit_repo(repository: PathLike, *, paper: PathLike | None = None, revision:
     """
     place, read = os.fspath(repository), None if paper is None else read_paper(Path(paper))
     with checkout(place, revision) as folder:
-        return audit(Repository(folder), _name(place), read)
+        return audit(Repository(folder), name_of(place), read)
 
 
 def audit_repos(
@@ -49,7 +43,11 @@ def audit_repos(
     if not wanted:
         raise InputError("there is nothing to audit; give a repository's folder or URL")
     is_remote = os.environ.get("REPROOF_URL") and all(place.startswith(("http://", "https://")) for place, _ in wanted)
-    return _on_server(wanted, notice) if is_remote else _here(wanted, notice)
+    if is_remote:
+        return _on_server(wanted, notice)
+    from reproof.cluster.repo_audits.local import audit_all
+
+    return audit_all(wanted, notice)
 
 
 def _on_server(wanted: Sequence[Wanted], notice: Callable[[str], None]) -> list[RepoAudit]:
@@ -64,38 +62,6 @@ def _on_server(wanted: Sequence[Wanted], notice: Callable[[str], None]) -> list[
             RepoAudit.model_validate(job.result or {"repository": job.name, "error": job.cause or job.state.value})
             for job in session.jobs(request)
         ]
-
-
-def _here(wanted: Sequence[Wanted], notice: Callable[[str], None]) -> list[RepoAudit]:
-    from uuid import uuid4
-
-    from reproof.cluster.jobs import to_ledger
-    from reproof.cluster.ledger import Campaign
-    from reproof.cluster.repo_audits.jobs import RepoAuditJob
-    from reproof.cluster.sessions import Session
-    from reproof.cluster.stores import local_store
-    from reproof.cluster.trees import Trees
-    from reproof.core.digests import digest_json
-
-    jobs = [to_ledger(RepoAuditJob(name=_name(place), local=_name(place), revision=at)) for place, at in wanted]
-    # A folder may have changed since the command was interrupted, so only what is fetched is resumed.
-    resumable = all(is_url(place) or revision for place, revision in wanted)
-    key = digest_json([job.spec for job in jobs] if resumable else uuid4().hex)
-    told = 0
-
-    def watch(campaign: Campaign) -> None:
-        nonlocal told
-        if (ended := sum(count for state, count in campaign.states.items() if state.ended)) >= told + 25:
-            notice(f"{(told := ended):,} of {len(jobs):,} repositories are audited.")
-
-    with Session() as session:
-        statuses = session.dispatch(jobs, key, {}, session.context(Trees(local_store()).load), watch=watch)
-    return [
-        RepoAudit.model_validate_json(each.result)
-        if each.result
-        else RepoAudit(repository=each.name, error=each.cause or each.state.value)
-        for each in statuses
-    ]
 
 
 def evaluate(

@@ -35,6 +35,8 @@ def share(source: str | os.PathLike[str], inputs: bool, public: Collection[str])
 
 
 def read_investigation(path: Path) -> Investigation:
+    """From its folder or its file."""
+    path = path / INVESTIGATION if path.is_dir() else path
     try:
         return Investigation.model_validate(json.loads(read_text(path, _MAX_RESULT_BYTES)))
     except (ValueError, RecursionError):

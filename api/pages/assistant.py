@@ -7,7 +7,6 @@ from contextlib import suppress
 from fastapi import APIRouter, Response
 from starlette.datastructures import FormData
 
-from reproof.api import materials
 from reproof.api.callers import Caller
 from reproof.api.pages.forms import Field, Form
 from reproof.api.pages.panels import digest_of_job
@@ -17,6 +16,7 @@ from reproof.api.routes.parameters import Cursor, Name
 from reproof.audit.repos.reading.tree import Tree
 from reproof.audit.repos.results import RepoAudit
 from reproof.cluster import jobs
+from reproof.cluster.assistant import materials
 from reproof.cluster.investigations.handlers import INVESTIGATION
 from reproof.cluster.ledger import NotFound
 from reproof.cluster.repo_audits.checkouts import is_url

@@ -10,6 +10,9 @@ from reproof.core.errors import InputError
 from reproof.core.git import Git, GitError, configured
 from reproof.core.scratch import scratch_folder
 
+Wanted = tuple[str, str | None]
+"""A folder or URL, and a revision."""
+
 
 def is_url(place: str) -> bool:
     return bool(re.match(r"(?:https?|ssh|file)://|[\w.-]+@[\w.-]+:", place))
@@ -69,3 +72,7 @@ def checkout(place: str, revision: str | None = None, watch: Callable[[], None] 
                 f"{place} cannot be fetched ({error}); check it, and give a full commit, a branch or a tag"
             ) from None
         yield folder
+
+
+def name_of(place: str) -> str:
+    return place if is_url(place) else os.path.abspath(place)

@@ -11,7 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from reproof.api.places import open_session
 from reproof.audit.runs.auditing import Audited, judge
 from reproof.audit.runs.exports import write_runs
 from reproof.audit.runs.merging import Outcome, merged, number_in, pairs_in, reported
@@ -23,7 +22,6 @@ from reproof.core.documents import read_document
 from reproof.core.errors import InputError
 from reproof.core.git import Git, GitError
 from reproof.core.home import made_home
-from reproof.core.progress import Progress
 from reproof.core.text import counted
 from reproof.papers.records import RunRecord
 
@@ -43,8 +41,13 @@ def folder_for(origin: str, output: str | os.PathLike[str] | None) -> Path:
 
 
 def run_queue(
-    audited: Audited, recipe: Recipe, folder: Path, progress: Callable[[Progress], None], notice: Callable[[str], None]
+    audited: Audited,
+    recipe: Recipe,
+    folder: Path,
+    reproduce: Callable[[Path], Reproduction],
+    notice: Callable[[str], None],
 ) -> RunAudit:
+    """`reproduce` runs a plan, with its reports under `folder`."""
     before, runs = audited.result, audited.case.runs
     template, environment = template_of(recipe.command, runs), _environment(recipe, folder)
     if unknown := recipe.record.keys() - {*_RECORDED}:
@@ -71,9 +74,7 @@ def run_queue(
     told = _commit(recipe.source) | recipe.record
     stated = {runs.meanings.one(role) or role: told[role] for role in _RECORDED if role in told}
     notice(f"Submitting {counted(len(orders), 'run')}.")
-    with open_session(None, progress, notice) as session:
-        [done] = session.reproduce([path], output=folder)
-
+    done = reproduce(path)
     records, outcomes, failures = {record.run: record for record in done.runs}, [], []
     for order in orders:
         record, label = (
@@ -117,7 +118,8 @@ def _environment(recipe: Recipe, folder: Path) -> dict[str, Any]:
             raise InputError(f"--environment: there is no file {given}; check the path")
         start = given.parent
         given = {"lock": given.name} if _LOCKS.fullmatch(given.name) else read_document(given)
-    if not isinstance(given, dict):
+    spec = given.get("environment", given) if isinstance(given, dict) else None
+    if not isinstance(spec, dict):
         raise InputError(f"{recipe.environment}: it holds no environment; write keys such as `python` and `packages`")
 
     def moved(path: Any) -> Any:
@@ -125,7 +127,6 @@ def _environment(recipe: Recipe, folder: Path) -> dict[str, Any]:
             return list(map(moved, path))
         return os.path.relpath((start / path).resolve(), folder.resolve()) if isinstance(path, str) else path
 
-    spec = given.get("environment", given)
     spec = {key: moved(value) if key in ("lock", "wheels", "project") else value for key, value in spec.items()}
     return {"python": "{}.{}".format(*sys.version_info)} | spec | ({"python": recipe.python} if recipe.python else {})
 

@@ -21,7 +21,6 @@ from reproof.core.text import counted, listed
 from reproof.papers.loading import load_plan
 from reproof.workflows.artifacts.records import CODE, ORIGINAL
 from reproof.workflows.assistant.requests import MAX_FILES, MAX_FINDINGS, MAX_TEXT, Blocker
-from reproof.workflows.investigation.results import Investigation
 from reproof.workflows.texts import read_text
 
 Notice = Callable[[str], None]
@@ -62,25 +61,14 @@ def _without_outputs(notebook: str) -> str:
     return "\n".join(lines)
 
 
-def investigation(path: Path) -> Investigation:
-    from reproof.api.sharing import read_investigation
-
-    return read_investigation(path / "investigation.json" if path.is_dir() else path)
-
-
-def run_audit(given: RunAudit | str | os.PathLike[str]) -> RunAudit:
-    if isinstance(given, RunAudit):
-        return given
+def stored_audit(given: str | os.PathLike[str]) -> RunAudit | None:
+    """None if the file is not an audit's JSON. A table can be JSON too, and its reader says what is wrong with one."""
+    document = None
     if os.fspath(given).lower().endswith(".json"):
-        document = None
-        # A table can be JSON too, and its reader says what is wrong with any other file.
         with suppress(InputError, ValueError, RecursionError):
             document = json.loads(read_text(Path(given), _RESULT_BYTES))
-        if isinstance(document, dict) and {"findings", "score"} <= document.keys():
-            return validate(RunAudit, document, os.fspath(given))
-    from reproof.api.audits import audit_runs
-
-    return audit_runs(given)
+    is_audit = isinstance(document, dict) and {"findings", "score"} <= document.keys()
+    return validate(RunAudit, document, os.fspath(given)) if is_audit else None
 
 
 def paper(path: Path) -> dict[str, str]:
@@ -107,12 +95,6 @@ def _only(folder: Path, paths: list[str]) -> Tree:
     tree = Tree(folder)
     tree.files = dict.fromkeys(paths)
     return tree
-
-
-def repository(folder: Path, notice: Notice) -> dict[str, Any]:
-    from reproof.api.repo_audits import audit_repo
-
-    return audited(Tree(folder), audit_repo(folder), notice)
 
 
 def audited(tree: Tree, audit: RepoAudit, notice: Notice) -> dict[str, Any]:
