@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from reproof.core.decoding import encoding_of
 from reproof.core.errors import InputError
+from reproof.core.text import encoding_of
 
 
 def read_text(path: Path, most: int) -> str:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from reproof.actors.images.errors import failure
 from reproof.actors.images.inputs import Inputs
-from reproof.core.decoding import decoded
 from reproof.core.requirements import logical_lines, option_of
+from reproof.core.text import decoded
 
 _PASSED_ON = {"--pre", "--no-index", "--no-deps", "--no-binary", "--only-binary"}
 _WITHOUT_EFFECT = {"--require-hashes", "--prefer-binary", "--trusted-host", "--use-feature"}

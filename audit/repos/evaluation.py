@@ -7,11 +7,10 @@ from typing import Annotated
 from pydantic import ConfigDict, Field
 
 from reproof.audit.repos.results import TOP, RepoAudit, RepoFinding
-from reproof.core.decoding import decoded
 from reproof.core.documents import parse_document, validate
 from reproof.core.errors import InputError
 from reproof.core.models import Model
-from reproof.core.text import printable_lines
+from reproof.core.text import decoded, printable_lines
 
 PROJECT = r"\w[\w.-]*/\.?\w[\w.-]*"
 MAX_BYTES = 32 << 20

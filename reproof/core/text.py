@@ -38,3 +38,8 @@ def printable_lines(lines: Iterable[str]) -> str:
 def encoding_of(start: bytes) -> str:
     """Of a text file that begins so. It drops a byte-order mark. PowerShell's `>` writes UTF-16."""
     return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+
+
+def decoded(content: bytes, errors: str = "strict") -> str:
+    """With plain line ends."""
+    return content.decode(encoding_of(content), errors).replace("\r\n", "\n").replace("\r", "\n")

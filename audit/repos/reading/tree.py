@@ -12,9 +12,9 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from reproof.core.decoding import decoded
 from reproof.core.errors import InputError
 from reproof.core.git import Git, GitError
+from reproof.core.text import decoded
 
 MAX_FILES = 500_000
 MAX_FILE_BYTES = 2 << 20
