@@ -1,15 +1,17 @@
 """A server's settings. Each is read from the variable REPROOF_ and its name in capitals."""
 
+import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ByteSize, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+from pydantic import BaseModel, BeforeValidator, ByteSize, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from reproof.cluster.ledger import Rate, limits
 from reproof.core.documents import refuse
 from reproof.core.errors import InputError
 
+S = TypeVar("S", bound=BaseSettings)
 Size = Annotated[ByteSize, Field(ge=1)]
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 
@@ -24,12 +26,20 @@ class NodeGroup(BaseModel, frozen=True, extra="forbid"):
     """Of each node, as Ray names them."""
 
 
+def _decoded(value: object) -> object:
+    """The library's own decoding fails with an error that has no field."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except ValueError as error:
+        raise ValueError(f"it is not valid JSON ({error})") from None
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="REPROOF_", env_ignore_empty=True, frozen=True)
 
     redis_url: SecretStr | None = None
     ray_address: str | None = None
-    ray_nodes: list[NodeGroup] = []
+    ray_nodes: Annotated[list[NodeGroup], NoDecode, BeforeValidator(_decoded)] = []
     """The nodes that this Ray can come to have. A job that would fit one waits for it, at no cost in attempts."""
     store_url: str | None = None
     admin_token: SecretStr | None = None
@@ -41,7 +51,7 @@ class Settings(BaseSettings):
     git_seconds: Seconds = 60
     data_hosts: str = ""
     """The hosts that a plan's `prepare` may name, as HOST or HOST:PORT with commas between."""
-    volumes: dict[str, Path] = {}
+    volumes: Annotated[dict[str, Path], NoDecode, BeforeValidator(_decoded)] = {}
     """Folders of data that every node has, by NAME for all projects or by PROJECT/NAME for one."""
 
     max_body_bytes: Size = ByteSize(16 << 20)
@@ -71,10 +81,15 @@ class Settings(BaseSettings):
 
 
 def read_settings() -> Settings:
+    return from_variables(Settings)
+
+
+def from_variables(kind: type[S]) -> S:
+    """Raises InputError, which names each variable that is wrong."""
     try:
-        return Settings()
-    except SettingsError:
-        raise InputError("REPROOF_RAY_NODES: it is not valid JSON; correct it") from None
+        return kind()
     except ValidationError as error:
-        refuse("", ((f"REPROOF_{each['loc'][0]}".upper(), f"{each['msg']}; change it") for each in error.errors()))
+        prefix = kind.model_config["env_prefix"]
+        causes = ((each["loc"][0], each["msg"].removeprefix("Value error, ")) for each in error.errors())
+        refuse("", ((f"{prefix}{name}".upper(), f"{cause}; change it") for name, cause in causes))
         raise

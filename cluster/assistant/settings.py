@@ -4,11 +4,11 @@ import re
 from importlib.util import find_spec
 from typing import Annotated, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from reproof.cluster.settings import from_variables
 from reproof.core import keys
-from reproof.core.documents import refuse
 from reproof.core.errors import InputError
 
 PREFIX = "REPROOF_ASSISTANT_"
@@ -44,11 +44,7 @@ class AssistantSettings(BaseSettings):
 def read_assistant() -> AssistantSettings:
     """Raises `Off` if no model is named or the extra is missing, and InputError if a setting is wrong."""
     key = keys.assistant_key()
-    try:
-        settings = AssistantSettings()
-    except ValidationError as error:
-        refuse("", ((f"{PREFIX}{each['loc'][0]}".upper(), f"{each['msg']}; change it") for each in error.errors()))
-        raise
+    settings = from_variables(AssistantSettings)
     if not settings.model:
         raise Off(f"no model is configured; set {PREFIX}MODEL and {PREFIX}URL")
     if not find_spec("pydantic_ai"):
