@@ -32,7 +32,11 @@ _MAX_NAME_BYTES = 255
 TAR_BYTES_PER_FILE = 4096
 """Room for a header, an extended header with a long name, and padding."""
 
-_DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
+_DECOMPRESSORS: dict[bytes, Callable[[Path], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ": lzma.open,
+    **{b"BZh%d1AY&" % level: bz2.open for level in range(1, 10)},
+}
 _ZIP_ENTRY = b"PK\x01\x02"
 _NAME_IS_UTF8, _PACKED_ON_WINDOWS = 0x800, 0
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError)

@@ -1,3 +1,4 @@
+import bz2
 import stat
 import tarfile
 import tempfile
@@ -38,6 +39,11 @@ def test_the_same_files_have_one_normal_form_however_they_are_packed(tmp_path_fa
     assert normal(zipped(files)) == normal(tarred(untidy, compression)) == texts.read_bytes()
     with zipfile.ZipFile(texts) as archive:
         assert {name: archive.read(name).decode() for name in archive.namelist()} == files
+
+
+def test_bzip2_is_read_at_any_level():
+    plain = tarred({"BZh9.py": "x = 1"}, "")
+    assert normal(bz2.compress(plain, 1)) == normal(plain) == normal(zipped({"BZh9.py": "x = 1"}))
 
 
 @pytest.mark.parametrize(
