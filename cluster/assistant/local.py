@@ -13,7 +13,7 @@ from reproof.cluster.bundles import read_bundle
 from reproof.cluster.investigations.intake import investigate_job, subject_of, verify_job
 from reproof.core.blobs import Blobs
 from reproof.core.errors import InputError
-from reproof.core.home import home
+from reproof.core.home import home, made_home
 from reproof.core.scratch import whole_file
 from reproof.workflows.assistant.journals import Journal
 from reproof.workflows.assistant.notes import Note
@@ -71,7 +71,7 @@ def write_note(request: NoteRequest, bundle: Path | None, changed: Callable[[Not
 
 
 def _keep(note: Note) -> None:
-    (folder := home() / "notes").mkdir(parents=True, exist_ok=True, mode=0o700)
+    (folder := made_home() / "notes").mkdir(parents=True, exist_ok=True, mode=0o700)
     with whole_file(folder / f"{note.id}.json") as draft:
         draft.write_text(note.to_json(), encoding="utf-8")
 

@@ -11,7 +11,7 @@ from reproof.cluster import outputs
 from reproof.cluster.bundles import Bundle
 from reproof.cluster.investigations.handlers import INVESTIGATION, VERIFICATION
 from reproof.core.errors import InputError, ReproofError, StageError
-from reproof.core.home import home
+from reproof.core.home import made_home
 from reproof.search.reports import Report
 from reproof.workflows.investigation.results import Investigation
 from reproof.workflows.repairs.results import Verification
@@ -35,7 +35,7 @@ def read_investigation(archive: Path) -> Investigation:
 
 def investigation(archive: Path, folder: Path | None) -> Investigation:
     """Unpack the files, by default into Reproof's data folder, and give the result with their paths."""
-    files = outputs.unpack(archive, folder or home() / "investigations" / archive.stem[:16])
+    files = outputs.unpack(archive, folder or made_home() / "investigations" / archive.stem[:16])
     return read_investigation(archive).model_copy(update={"files": files})
 
 

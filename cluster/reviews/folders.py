@@ -9,7 +9,7 @@ from typing import IO
 
 from reproof.cluster import outputs
 from reproof.core.digests import digest_bytes
-from reproof.core.home import home
+from reproof.core.home import made_home
 from reproof.workflows.reviews.drafts import SUFFIX
 from reproof.workflows.reviews.outputs import JSON, OUTPUTS
 from reproof.workflows.reviews.results import Review
@@ -32,7 +32,7 @@ def write(review: Review, drafts: Mapping[str, str], folder: Path) -> None:
 
 def written(review: Review, drafts: Mapping[str, str], folder: Path | None) -> Review:
     """With the paths of its files, which are by default in Reproof's data folder."""
-    folder = (folder or home() / "reviews" / digest_bytes(review.to_json().encode())[:16]).absolute()
+    folder = (folder or made_home() / "reviews" / digest_bytes(review.to_json().encode())[:16]).absolute()
     names = (*OUTPUTS, *(_DRAFTS + name for name in drafts))
     write(review := review.model_copy(update={"files": {name: str(folder / name) for name in names}}), drafts, folder)
     return review
