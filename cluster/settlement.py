@@ -59,6 +59,8 @@ def work(ledger: Ledger, tenure: Tenure, context: Context) -> Outcome | None:
             outcome = HANDLERS[lease.job.kind](from_ledger(lease.job), tenure, context)
             if not outcome.memo:  # What failed for want of room must not pass for a finding.
                 check_disks()
+            if (result := _fitted(outcome.report)) is None:
+                raise LimitError("report", f"it is longer than the {MAX_DOCUMENT:,} characters that a job can keep")
         except LeaseLost:
             raise
         except Exhausted as exhausted:
@@ -80,7 +82,6 @@ def work(ledger: Ledger, tenure: Tenure, context: Context) -> Outcome | None:
                 return _fail(ledger, tenure, error)
             _put_off(ledger, tenure, disk, is_local)
         else:
-            result = _fitted(outcome.report)
             ledger.finish(lease, outcome.verdict, result, outcome.evidence, tenure.usage, outcome.memo)
             return outcome
     return None
@@ -122,10 +123,10 @@ def _fail(ledger: Ledger, tenure: Tenure, error: Exception) -> Outcome | None:
     return Outcome("incomplete", report) if report and state.ended else None
 
 
-def _fitted(report: Report) -> str:
+def _fitted(report: Report) -> str | None:
     """The report as JSON, in which NaN and the infinities stay numbers, since a result may be the text "NaN".
 
-    If the ledger would refuse its size, long values are left to the bundle.
+    If the ledger would refuse its size, long values are left to the bundle. None if that is not enough.
     """
     if len(text := json.dumps(report.model_dump())) <= MAX_DOCUMENT:
         return text
@@ -141,4 +142,5 @@ def _fitted(report: Report) -> str:
     def cut(value: object) -> object:
         return value if len(json.dumps(value)) <= longest else TOO_LARGE
 
-    return json.dumps(json.loads(text, object_hook=shorten))
+    text = json.dumps(json.loads(text, object_hook=shorten))
+    return text if len(text) <= MAX_DOCUMENT else None

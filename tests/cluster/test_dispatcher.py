@@ -13,9 +13,12 @@ import ray
 
 from reproof.actors.tenants import isolation_problem
 from reproof.cluster import pools, settlement
+from reproof.cluster.contexts import Outcome
 from reproof.cluster.dispatcher import shared_dispatcher
+from reproof.cluster.handlers import BuildResult
 from reproof.cluster.jobs import SearchJob, Tree, to_ledger
 from reproof.cluster.ledger import Allowance, Cost, Submission
+from reproof.cluster.ledger.limits import MAX_DOCUMENT
 from reproof.cluster.startup import embedded_ray
 from reproof.cluster.stores import FolderStore
 
@@ -104,6 +107,16 @@ def test_a_replaced_head_is_named_and_the_job_is_tried_again(ledger, store, monk
     with dispatching(ledger, store):
         until(lambda: ledger.job("a", campaign, 0).failures >= 2)
     assert ledger.job("a", campaign, 0).cause == "claimed: the Ray head was replaced"
+
+
+def test_a_report_that_the_ledger_would_refuse_ends_its_job_at_once_with_that_cause(ledger, store, monkeypatch):
+    report = BuildResult(name="x" * MAX_DOCUMENT, locks={})
+    monkeypatch.setitem(settlement.HANDLERS, "search", lambda *_: Outcome("built", report))
+    campaign = submit(ledger, job())
+    with dispatching(ledger, store):
+        assert ledger.wait("a", campaign, 10).state == "failed"
+    status = ledger.job("a", campaign, 0)
+    assert status.failures == 1 and status.cause.startswith("report: it is longer than")
 
 
 def test_a_capped_campaign_pauses_and_resumes_to_the_same_findings_and_charge(ledger, store):
