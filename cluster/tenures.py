@@ -3,6 +3,8 @@
 import json
 import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from reproof.cluster.ledger import Cost, Job, JobStatus, Lease, Ledger, Memo
@@ -110,3 +112,23 @@ class Part(Tenure):
 
     def save(self, data: bytes, usage: Cost) -> None:
         self.usage = usage
+
+
+@contextmanager
+def watched(check: Callable[[], None], stop: Callable[[], None]) -> Iterator[None]:
+    """Call `stop` as soon as `check` raises. Whatever the block then makes of that, `check` raises here too."""
+    leaving = threading.Event()
+
+    def watch() -> None:
+        try:
+            while not leaving.wait(0.2):
+                check()
+        except Exception:
+            stop()
+
+    threading.Thread(target=watch, name="watch", daemon=True).start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        check()

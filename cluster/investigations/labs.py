@@ -1,17 +1,16 @@
 """A `Lab` on one worker, which the job keeps, so that all its runs are on the same hardware."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from reproof.actors.tenants import Tenant
 from reproof.cluster.bundles import Bundle
 from reproof.cluster.jobs import worker_time
 from reproof.cluster.ledger import Cost
 from reproof.cluster.sites import Site
-from reproof.cluster.tenures import Tenure
+from reproof.cluster.tenures import Tenure, watched
 from reproof.core.locks import Lock
 from reproof.core.programs import Program
 from reproof.core.protocols import SIDES, Pair, Setup
@@ -20,8 +19,6 @@ from reproof.search.searches import Search
 
 if TYPE_CHECKING:
     from reproof.cluster.workers import Worker
-
-T = TypeVar("T")
 
 
 class _Variant(Search):
@@ -42,23 +39,13 @@ class WorkerLab:
         self.blobs = tenant.blobs
 
     def resolve(self, spec: EnvironmentSpec, folder: Path) -> Lock:
-        return self._watched(lambda: self._images.resolve(spec, folder))
+        with watched(self._tenure.check, self._images.cancel):
+            return self._images.resolve(spec, folder)
 
     def build(self, lock: Lock) -> None:
         """Here too if the worker is elsewhere, since a pair that fails to load does not say which side failed."""
-        self._watched(lambda: self._images.build(lock))
-
-    def _watched(self, work: Callable[[], T]) -> T:
-        with ThreadPoolExecutor(1) as thread:
-            future = thread.submit(work)
-            try:
-                while wait([future], 0.2).not_done:
-                    self._tenure.check()
-                self._tenure.check()  # What another thread has cancelled must not pass for a failed build.
-            except BaseException:
-                self._images.cancel()
-                raise
-            return future.result()
+        with watched(self._tenure.check, self._images.cancel):
+            self._images.build(lock)
 
     def load(self, old: Setup, new: Setup) -> Pair:
         from reproof.cluster.workers import Cargo

@@ -25,11 +25,11 @@ from reproof.cluster.ledger.limits import MAX_DOCUMENT
 from reproof.cluster.reviews import folders, snapshots
 from reproof.cluster.reviews.checkouts import Checkouts, Commit, name_version
 from reproof.cluster.reviews.jobs import ReviewJob, Snapshot
-from reproof.cluster.reviews.reviewer import Reviewer, watched
+from reproof.cluster.reviews.reviewer import Reviewer
 from reproof.cluster.settings import TooLarge, read_settings
 from reproof.cluster.sites import cores
 from reproof.cluster.submissions import excesses
-from reproof.cluster.tenures import Crowded, Part, Tenure
+from reproof.cluster.tenures import Crowded, Part, Tenure, watched
 from reproof.cluster.trees import Trees
 from reproof.core.documents import refuse
 from reproof.core.errors import InputError, Outage, StageError

@@ -1,10 +1,7 @@
 """A review from its two checkouts to its result, on a laptop or on a server."""
 
 import shlex
-import threading
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,6 +13,7 @@ from reproof.cluster.reviews.environments import Declared, Resolver
 from reproof.cluster.reviews.means import Means
 from reproof.cluster.reviews.sides import Runnable, declared_locks, on_side, runnable_locks
 from reproof.cluster.reviews.suites import Suite, examine
+from reproof.cluster.tenures import watched
 from reproof.core.errors import InputError, Outage, StageError
 from reproof.core.protocols import SIDES
 from reproof.core.text import counted, listed
@@ -29,26 +27,6 @@ from reproof.workflows.reviews.searches import contracts_in
 from reproof.workflows.reviews.verdicts import conclude
 
 MOST_DRAFTS = 200
-
-
-@contextmanager
-def watched(check: Callable[[], None], stop: Callable[[], None]) -> Iterator[None]:
-    """Call `stop` as soon as `check` raises. Whatever the block then makes of that, `check` raises here too."""
-    leaving = threading.Event()
-
-    def watch() -> None:
-        try:
-            while not leaving.wait(0.2):
-                check()
-        except Exception:
-            stop()
-
-    threading.Thread(target=watch, name="review", daemon=True).start()
-    try:
-        yield
-    finally:
-        leaving.set()
-        check()
 
 
 class Reviewer:
