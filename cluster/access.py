@@ -24,7 +24,6 @@ def open_for_use(ledger: Ledger, settings: Settings) -> Path | None:
         ledger.bootstrap(settings.admin_token.get_secret_value().strip())
         return None
     file = made_home() / "admin-token"
-    file.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(file.with_suffix(".lock")):
         if all(token.revoked_at for token in ledger.tokens(None)):
             secret = f"reproof_{secrets.token_urlsafe(32)}"

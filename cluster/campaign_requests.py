@@ -13,7 +13,7 @@ from reproof.core.programs import Digest
 from reproof.workflows.investigation.questions import Questions
 from reproof.workflows.repairs.diffs import MAX_PATCH_BYTES
 
-Identifier = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+Identifier = Annotated[str, Field(pattern=f"^{limits.IDENTIFIER.pattern}$")]
 Kind = Literal["search", "build", "replay", "investigate", "verify", "compare", "reproduce", "repo-audit", "review"]
 Word = Annotated[str, Field(max_length=limits.MAX_WORD)]
 Place = Annotated[str, Field(min_length=1, max_length=1024)]

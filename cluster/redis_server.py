@@ -19,9 +19,9 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 from urllib.parse import quote
 
 from reproof.cluster.file_locks import locked
@@ -29,6 +29,10 @@ from reproof.cluster.ledger.errors import Unavailable
 from reproof.cluster.ledger.suitability import SETTINGS, too_old
 from reproof.cluster.redis_tails import drop_torn_tail
 from reproof.core.errors import StageError
+from reproof.core.home import made_home
+
+if TYPE_CHECKING:
+    from reproof.cluster.settings import Settings
 
 OPTIONS = {
     **{name: value for name, (value, _) in SETTINGS.items()},
@@ -62,6 +66,11 @@ def embedded_redis(home: Path, *, program: Path | None = None) -> Iterator[str]:
         stack.callback(watcher.join)
         stack.callback(leaving.set)
         yield url
+
+
+def configured_redis(settings: "Settings") -> AbstractContextManager[str]:
+    """The URL that the settings give, or else that of the data folder's own Redis."""
+    return nullcontext(settings.redis_url.get_secret_value()) if settings.redis_url else embedded_redis(made_home())
 
 
 def redis_program(home: Path) -> Path:

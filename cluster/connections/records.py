@@ -76,8 +76,4 @@ def stored(ledger: Ledger, project: str, name: str) -> StoredConnection:
 def unfinished(ledger: Ledger, project: str, labels: dict[str, str]) -> Iterator[str]:
     """The campaigns with these labels that could still run."""
     for state in (state for state in CampaignState if not state.ended and state != CampaignState.CANCELLING):
-        page = ledger.campaigns(project, state=state, labels=labels)
-        yield from (each.id for each in page.items)
-        while page.cursor:
-            page = ledger.campaigns(project, state=state, labels=labels, cursor=page.cursor)
-            yield from (each.id for each in page.items)
+        yield from (each.id for each in ledger.all_campaigns(project, state=state, labels=labels))

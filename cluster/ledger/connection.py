@@ -22,7 +22,7 @@ from reproof.core.errors import InputError, ReproofError
 T = TypeVar("T")
 
 _PREFIX = "reproof:"
-_REPLY_SECONDS = 30
+REPLY_SECONDS = 30
 _LONGEST_PAUSE = 0.25
 # A blocking read is cut into parts, so that a silent Redis can be told from an idle one.
 _BLOCK_SECONDS = 10
@@ -38,7 +38,7 @@ class Connection:
                 protocol=2,
                 driver_info=None,
                 max_connections=2**20,
-                socket_timeout=_REPLY_SECONDS,
+                socket_timeout=REPLY_SECONDS,
                 socket_connect_timeout=5,
             )
         except ValueError:  # Its text may quote a part of the password.
@@ -48,7 +48,7 @@ class Connection:
         self._is_local = url.startswith("unix:")
         self._closed = False
         # Redis must remember a call for as long as it can be sent again.
-        self._memory_ms = round((patience + 4 * _REPLY_SECONDS) * 1000)
+        self._memory_ms = round((patience + 4 * REPLY_SECONDS) * 1000)
 
     def close(self) -> None:
         """Calls that other threads are making raise `Unavailable` when they next need Redis."""
@@ -65,15 +65,16 @@ class Connection:
         self, mode: str, step: str, kind: type[T], data: bytes | None, arguments: Mapping[str, object]
     ) -> tuple[T, Any]:
         """Bytes travel beside the msgpack in both directions, since Redis's msgpack has no type for them."""
-        command = self._command(mode, step, arguments) + (() if data is None else (data,))
-        outcome, answer, *rest = self._patiently(lambda: self._call(command), self._patience)
-        if outcome != b"ok":
-            raise _refusal(outcome.decode(), msgspec.msgpack.decode(answer))
-        return msgspec.msgpack.decode(answer, type=kind), rest[0] if rest else None
+        command = self.command(mode, step, arguments) + (() if data is None else (data,))
+        return answer_in(self.call(command), kind)
+
+    def call(self, command: tuple[object, ...]) -> Any:
+        """The reply to a step's command, which is sent until Redis is there and has the library."""
+        return self._patiently(lambda: self._call(command), self._patience)
 
     def ready(self) -> bool:
         try:
-            return bool(self._patiently(lambda: self._call(self._command("write", "ping", {})), 0)[0] == b"ok")
+            return bool(self._patiently(lambda: self._call(self.command("write", "ping", {})), 0)[0] == b"ok")
         except errors.LedgerError:
             return False
 
@@ -139,7 +140,8 @@ class Connection:
             self._patiently(listen, self._patience)
         return seen
 
-    def _command(self, mode: str, step: str, arguments: Mapping[str, object]) -> tuple[object, ...]:
+    def command(self, mode: str, step: str, arguments: Mapping[str, object]) -> tuple[object, ...]:
+        """It takes effect once, however often it is sent."""
         try:
             packed = _ENCODER.encode(arguments)
         except UnicodeEncodeError:
@@ -217,6 +219,14 @@ def _plain(value: Iterable[object]) -> object:
 
 
 _ENCODER = msgspec.msgpack.Encoder(enc_hook=_plain)
+
+
+def answer_in(reply: list[Any], kind: type[T]) -> tuple[T, Any]:
+    """A step's answer and the bytes beside it. Its refusal is raised."""
+    outcome, answer, *rest = reply
+    if outcome != b"ok":
+        raise _refusal(outcome.decode(), msgspec.msgpack.decode(answer))
+    return msgspec.msgpack.decode(answer, type=kind), rest[0] if rest else None
 
 
 def _refusal(name: str, arguments: list[Any]) -> ReproofError:

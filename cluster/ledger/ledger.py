@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -322,6 +322,17 @@ class Ledger:
         require_short("search", words, limits.MAX_NAME)
         filters = {"state": state, "labels": labels, "words": words, "kind": kind, "subject": subject}
         return self._redis.read("campaigns", Page[Campaign], project=project, **filters, **_paging(cursor, limit))
+
+    def all_campaigns(
+        self, project: str, *, state: CampaignState | None = None, labels: Mapping[str, str] | None = None
+    ) -> Iterator[Campaign]:
+        """As `campaigns`, to the end. It takes a round trip for each page."""
+        cursor = None
+        while True:
+            page = self.campaigns(project, state=state, labels=labels, cursor=cursor, limit=100)
+            yield from page.items
+            if (cursor := page.cursor) is None:
+                return
 
     def job(self, project: str, campaign: str, index: int) -> JobStatus:
         require_within("job", index, 0, _MAX_POSITION)

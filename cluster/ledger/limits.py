@@ -26,7 +26,7 @@ MAX_SPECS = 2**27
 MAX_CHECKPOINT_BYTES = 2**26
 
 # These become parts of keys, where a colon separates the parts.
-_IDENTIFIER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+IDENTIFIER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 
 def require_within(field: str, value: object, least: int, most: int) -> None:
@@ -40,7 +40,7 @@ def require_short(field: str, text: str | bytes | None, most: int) -> None:
 
 
 def require_identifier(field: str, text: str) -> None:
-    if not _IDENTIFIER.fullmatch(text):
+    if not IDENTIFIER.fullmatch(text):
         raise InputError(
             f"{field}: {text[:80]!r} is not valid; use 1 to 64 letters, digits, '_', '.' or '-', "
             "starting with a letter or digit"

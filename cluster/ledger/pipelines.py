@@ -3,11 +3,10 @@
 import asyncio
 from typing import Any
 
-import msgspec
 from redis.asyncio import ConnectionPool
 from redis.exceptions import RedisError
 
-from reproof.cluster.ledger.connection import _REPLY_SECONDS, _refusal
+from reproof.cluster.ledger.connection import REPLY_SECONDS, answer_in
 from reproof.cluster.ledger.ledger import Ledger, _hashed
 from reproof.cluster.ledger.models import Rate, Receipt, Submission
 from reproof.cluster.ledger.submissions import worst_case
@@ -16,7 +15,6 @@ _Command = tuple[Any, ...]
 
 # When more than this wait, only a part goes at once: Redis then works on one part while the loop answers another.
 _SMALLEST_BATCH = 8
-_RECEIPTS = msgspec.msgpack.Decoder(Receipt)
 
 
 class Pipeline:
@@ -32,17 +30,11 @@ class Pipeline:
     async def submit_as(self, secret: str, submission: Submission, *, project: str, rate: Rate | None) -> Receipt:
         patient = self._patient
         arguments = {"submission": submission, "worst": worst_case(submission), "project": project, "rate": rate}
-        command = patient._command("write", "submit", arguments | {"token": _hashed(secret)})
+        command = patient.command("write", "submit", arguments | {"token": _hashed(secret)})
         self._waiting.append((command, reply := asyncio.get_running_loop().create_future()))
         if self._sending is None or self._sending.done():
             self._sending = asyncio.create_task(self._send())
-        # Without a reply, the ledger's own connection sends the same command until Redis is back and has the library.
-        outcome, answer = await reply or await asyncio.to_thread(
-            patient._patiently, lambda: patient._call(command), patient._patience
-        )
-        if outcome != b"ok":
-            raise _refusal(outcome.decode(), msgspec.msgpack.decode(answer))
-        return _RECEIPTS.decode(answer)
+        return answer_in(await reply or await asyncio.to_thread(patient.call, command), Receipt)[0]
 
     async def _send(self) -> None:
         connection = self._connection
@@ -51,7 +43,7 @@ class Pipeline:
             batch, self._waiting = self._waiting[:size], self._waiting[size:]
             replies = []
             try:
-                async with asyncio.timeout(_REPLY_SECONDS):
+                async with asyncio.timeout(REPLY_SECONDS):
                     await connection.send_packed_command(connection.pack_commands([each for each, _ in batch]))
                     for _ in batch:
                         replies.append(await connection.read_response())

@@ -1,18 +1,17 @@
 """One ZIP file with all that cannot be made again: the ledger, the store, and the results in the data folder."""
 
-import re
 import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import msgspec
 
-from reproof.cluster.ledger.exports import Key
+from reproof.cluster.ledger.exports import Key, campaigns_in
 from reproof.cluster.stores import Store, object_name
 from reproof.cluster.upkeep.books import open_books
 from reproof.core.documents import validate
@@ -45,8 +44,7 @@ def back_up(file: Path) -> Backup:
             # The store only grows, so a later listing has all that this snapshot names.
             keys = ledger.export()
             archive.writestr(_LEDGER, msgspec.msgpack.encode(keys), ZIP_DEFLATED, 1)
-            campaigns = sum(re.fullmatch(rb"reproof:campaign:\w+", key.name) is not None for key in keys)
-            made = Backup(campaigns=campaigns, evidence=_add_store(archive, store))
+            made = Backup(campaigns=len(campaigns_in(keys)), evidence=_add_store(archive, store))
             _add_home(archive)
             archive.writestr(_MANIFEST, made.model_dump_json())
     return made
@@ -73,21 +71,23 @@ def _add_home(archive: ZipFile) -> None:
 
 def restore(file: Path) -> Backup:
     """Into an empty ledger, which is written last and in one step. So after any failure it can be run again."""
-    with _reading(file) as archive:
-        made = validate(Backup, msgspec.json.decode(archive.read(_MANIFEST)), str(file))
-        keys = msgspec.msgpack.decode(archive.read(_LEDGER), type=list[Key])
-        commands = [command for key in keys for command in key.commands()]
-        if archive.testzip():
-            raise BadZipFile("a checksum is wrong")
-        stored, own = _members(archive)
-    with ZipFile(file) as archive, open_books(alone_for="restore") as (ledger, store):
+    with ExitStack() as stack:
+        with _blaming(file):
+            archive = stack.enter_context(ZipFile(file))
+            made = validate(Backup, msgspec.json.decode(archive.read(_MANIFEST)), str(file))
+            keys = msgspec.msgpack.decode(archive.read(_LEDGER), type=list[Key])
+            commands = [command for key in keys for command in key.commands()]
+            stored, own = _members(archive)
+            # A pass of its own, since holding the files back until all are checked would need room for a whole bucket.
+            if damaged := archive.testzip():
+                raise BadZipFile(f"the checksum of {damaged[:200]!r} is wrong")
+        ledger, store = stack.enter_context(open_books(alone_for="restore"))
         if ledger.projects():
             raise StageError("restore", "this ledger is not empty; use a new REPROOF_HOME, or an empty Redis")
         for name, path in own.items():
             if path.exists() and path.read_bytes() != archive.read(name):
                 raise StageError("restore", f"{path} would be overwritten; use a new REPROOF_HOME")
-        made_home().mkdir(parents=True, exist_ok=True)
-        with scratch_folder(home()) as scratch:
+        with scratch_folder(made_home()) as scratch:
             for name, (part, digest) in stored.items():
                 store.put(part, digest, copy := Path(archive.extract(name, scratch)))
                 copy.unlink()
@@ -103,7 +103,9 @@ def _members(archive: ZipFile) -> tuple[dict[str, tuple[str, str]], dict[str, Pa
     stored, own = {}, {}
     for name in archive.namelist():
         match name.split("/"):
-            case [top, part, file] if top == _EVIDENCE:
+            case [*_, ""]:
+                pass  # A folder, as other programs list them when they pack a backup again.
+            case [top, part, file] if top == _EVIDENCE and _is_of_a_store(part, file):
                 stored[name] = part, file.removesuffix(".zip")
             case [top, first, *rest] if top == _HOME and first in (*RESULT_FOLDERS, CANDIDATES) and ".." not in rest:
                 own[name] = home().joinpath(first, *rest)
@@ -112,12 +114,17 @@ def _members(archive: ZipFile) -> tuple[dict[str, tuple[str, str]], dict[str, Pa
     return stored, own
 
 
+def _is_of_a_store(part: str, file: str) -> bool:
+    with suppress(FileNotFoundError):
+        return object_name(part, file.removesuffix(".zip")) == f"{part}/{file}"
+    return False
+
+
 @contextmanager
-def _reading(file: Path) -> Iterator[ZipFile]:
+def _blaming(file: Path) -> Iterator[None]:
     try:
-        with ZipFile(file) as archive:
-            yield archive
+        yield
     except OSError as error:
         raise InputError(f"{file}: {error.strerror}; check the path") from None
-    except (BadZipFile, KeyError, ValueError, EOFError, zlib.error, msgspec.MsgspecError) as error:
+    except (BadZipFile, KeyError, ValueError, EOFError, RuntimeError, zlib.error, msgspec.MsgspecError) as error:
         raise InputError(f"{file}: it is damaged, or `reproof backup` did not write it ({error})") from None

@@ -60,9 +60,8 @@ def prune(days: float, *, evidence: bool = False, dry_run: bool = False) -> Prun
 
 @contextmanager
 def _alone() -> Iterator[None]:
-    made_home().mkdir(parents=True, exist_ok=True)
     try:
-        lock = locked(home() / USERS, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        lock = locked(made_home() / USERS, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise StageError("prune", f"a command, server or Python program is using {home()}; stop it first") from None
     with lock:

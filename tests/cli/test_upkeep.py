@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -81,7 +82,12 @@ def test_a_backup_overwrites_nothing_and_a_damaged_one_restores_nothing(tmp_path
     assert "exists already" in reproof("backup", backup, status=2)
     (cut := tmp_path / "cut.zip").write_bytes(backup.read_bytes()[:-30])
     assert "damaged" in reproof("restore", cut, home="other", status=2)
-    with ZipFile(backup, "a") as archive:
-        archive.writestr("home/audits/../../outside", "")
-    assert "does not belong" in reproof("restore", backup, home="other", status=2)
+    for stray in ("home/audits/../../outside", "evidence/local/notes.txt"):
+        with ZipFile(shutil.copy(backup, cut), "a") as archive:
+            archive.writestr(stray, "")
+        assert "does not belong" in reproof("restore", cut, home="other", status=2)
     assert not (tmp_path / "other").exists()
+    with ZipFile(backup, "a") as archive:
+        archive.mkdir("evidence/local")
+    reproof("restore", backup, home="other")
+    assert (tmp_path / "other/audits/one/report.html").read_text() == "findings"
