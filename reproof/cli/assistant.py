@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reproof.cli.investigate import Bundle
-from reproof.cli.options import Json
+from reproof.cli.options import Bundle, Json
+from reproof.cli.outputs import notice
 from reproof.core.text import printable
 
 if TYPE_CHECKING:
@@ -29,9 +29,6 @@ Output = Annotated[
 def _write(send_source: bool, tokens: int | None, as_json: bool, work: "Callable[[Assistant], Note]") -> None:
     from reproof.api.assistant import Assistant
     from reproof.workflows.assistant.notes import step_line
-
-    def notice(text: str) -> None:
-        typer.echo(printable(text), err=True)
 
     def trace(step: "Step") -> None:
         # Most tools answer at once, and would be shown twice.

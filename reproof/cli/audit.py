@@ -1,8 +1,6 @@
 """The `audit` commands."""
 
-import sys
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from reproof.cli import repo_audits
-from reproof.cli.options import Json
+from reproof.cli.options import Json, pairs
+from reproof.cli.outputs import PAGE, check_ending, notice, write_report
 from reproof.core.errors import InputError
 
 app = typer.Typer(help="Find out whether work can be trusted, before compute is spent on it.", no_args_is_help=True)
@@ -22,12 +21,8 @@ def _option(metavar: str, words: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=words)
 
 
-def _pairs(option: str, given: list[str] | None) -> Iterator[tuple[str, str]]:
-    for each in given or ():
-        name, equals, value = each.partition("=")
-        if not equals:
-            raise InputError(f"{option}: {each[:80]!r} has no `=`; write NAME=VALUE")
-        yield name.strip().lower().replace("-", "_"), value
+def _pairs(option: str, given: list[str] | None) -> list[tuple[str, str]]:
+    return [(name.strip().lower().replace("-", "_"), value) for name, value in pairs(option, given)]
 
 
 def _said(**values: Any) -> dict[str, Any]:
@@ -116,8 +111,7 @@ def runs(
         raise InputError("an option for --rerun is given without it; add --rerun COMMAND")
     if rerun is not None and not (environment or python):
         raise InputError("--rerun needs an environment; give --environment FILE, or --python VERSION")
-    if html and html.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--html: {html} is no name for a page; end it with .html")
+    check_ending("--html", html, PAGE)
     with ExitStack() as stack:
         if rerun is not None:
             from reproof.cli.terminal import Terminal
@@ -145,13 +139,10 @@ def runs(
                 **options,
             )
         except KeyboardInterrupt:
-            print("Cancelled. Reruns that have succeeded are kept, and will not be run again.", file=sys.stderr)
+            notice("Cancelled. Reruns that have succeeded are kept, and will not be run again.")
             raise typer.Exit(3) from None
     if html:
         result = result.model_copy(update={"report": str(html.absolute())})
-        try:
-            html.write_text(result.to_html(), encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"{html} cannot be written: {error.strerror}; give another path") from None
+        write_report(html, result.to_html())
     typer.echo((result.to_json() if as_json else str(result)).encode())
     raise typer.Exit(result.exit_status)

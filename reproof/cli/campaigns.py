@@ -1,31 +1,17 @@
 """The commands about campaigns: on the server at REPROOF_URL, or else those that ran on this machine."""
 
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from reproof.cli.options import Contracts, Evaluations, Exhaust, Json, Seconds, Seed, Strategy, Workers
+from reproof.cli.options import Contracts, Evaluations, Exhaust, Json, Seconds, Seed, Strategy, Workers, pairs
+from reproof.cli.places import in_history, on_server
 from reproof.core.errors import InputError
-
-if TYPE_CHECKING:
-    from reproof.cli.terminal import Terminal
 
 app = typer.Typer()
 Id = Annotated[str, typer.Argument(metavar="CAMPAIGN", help="Its id, as `reproof list` shows it.")]
 Labels = Annotated[list[str] | None, typer.Option("--label", metavar="NAME=VALUE", help="May be given several times.")]
-
-
-def _terminal(as_json: bool) -> "Terminal":
-    from reproof.cli.terminal import Terminal
-
-    return Terminal(as_json)
-
-
-def _labels(given: list[str] | None) -> dict[str, str]:
-    if wrong := [label for label in given or () if "=" not in label]:
-        raise InputError(f"--label: {wrong[0]!r} has no value; write NAME=VALUE")
-    return dict(label.split("=", 1) for label in given or ())
 
 
 @app.command()
@@ -50,13 +36,13 @@ def submit(
     from reproof.api import wording
     from reproof.api.client import Options
     from reproof.api.models import Limit
-    from reproof.api.places import open_server
     from reproof.core.documents import validate
 
     cap = {"evaluations": cap_evaluations, "cpu_seconds": cap_cpu_seconds, "gpu_seconds": cap_gpu_seconds}
     options = Options(seed=seed, strategy=strategy, evaluations=evaluations, seconds=seconds, workers=workers)
-    options |= Options(exhaust=exhaust, labels=_labels(label), priority=priority, cap=validate(Limit, cap, "cap"))
-    with _terminal(as_json) as terminal, open_server(terminal.notice) as client:
+    labels = dict(pairs("--label", label))
+    options |= Options(exhaust=exhaust, labels=labels, priority=priority, cap=validate(Limit, cap, "cap"))
+    with on_server(as_json) as (terminal, client):
         if dry_run:
             terminal.record(client.quote(contracts, **options), wording.quote_block)
             return
@@ -72,9 +58,8 @@ def status(
 ) -> None:
     """Show a campaign's state, verdicts and spending."""
     from reproof.api import wording
-    from reproof.api.places import open_history
 
-    with _terminal(as_json) as terminal, open_history(terminal.notice) as history:
+    with in_history(as_json) as (terminal, history):
         if jobs:
             for job in history.jobs(campaign):
                 terminal.record(job, wording.job_line)
@@ -92,13 +77,12 @@ def list_campaigns(
     """List campaigns, newest first."""
     from reproof.api import wording
     from reproof.api.models import CampaignState
-    from reproof.api.places import open_history
     from reproof.core.documents import suggest
 
     if state is not None and state not in set(CampaignState):
         raise InputError(f"--state: there is no state {state!r}; {suggest(state, (s.value for s in CampaignState))}")
-    with _terminal(as_json) as terminal, open_history(terminal.notice) as history:
-        found = history.campaigns(state=CampaignState(state) if state else None, labels=_labels(label))
+    with in_history(as_json) as (terminal, history):
+        found = history.campaigns(state=CampaignState(state) if state else None, labels=dict(pairs("--label", label)))
         for campaign in islice(found, limit):
             terminal.record(campaign, wording.campaign_line)
         if next(found, None):
@@ -112,9 +96,8 @@ def watch(campaign: Id, as_json: Json = False) -> None:
     Exits as `run` would: 0 for no_witness, 1 for witness or break, 3 for anything else.
     """
     from reproof.api import wording
-    from reproof.api.places import open_history
 
-    with _terminal(as_json) as terminal, open_history(terminal.notice) as history:
+    with in_history(as_json) as (terminal, history):
         for event in history.events(campaign):
             terminal.event(event)
             if event.type == "campaign" and (now := history.status(campaign)).state == event.state:
@@ -129,9 +112,8 @@ def watch(campaign: Id, as_json: Json = False) -> None:
 def cancel(campaign: Id, as_json: Json = False) -> None:
     """Stop a campaign. Jobs that have ended keep their results."""
     from reproof.api import wording
-    from reproof.api.places import open_history
 
-    with _terminal(as_json) as terminal, open_history(terminal.notice) as history:
+    with in_history(as_json) as (terminal, history):
         terminal.record(history.cancel(campaign), wording.campaign_block)
 
 
@@ -139,9 +121,8 @@ def cancel(campaign: Id, as_json: Json = False) -> None:
 def retry(campaign: Id, as_json: Json = False) -> None:
     """Run a campaign's failed jobs again on the server."""
     from reproof.api import wording
-    from reproof.api.places import open_server
 
-    with _terminal(as_json) as terminal, open_server(terminal.notice) as client:
+    with on_server(as_json) as (terminal, client):
         terminal.record(client.retry(campaign), wording.campaign_block)
 
 
@@ -152,11 +133,10 @@ def top_up(
     """Add to a campaign's cap on the server, which resumes it if it was paused."""
     from reproof.api import wording
     from reproof.api.models import Amount
-    from reproof.api.places import open_server
     from reproof.core.documents import validate
 
     amount = {"evaluations": evaluations, "cpu_seconds": cpu_seconds, "gpu_seconds": gpu_seconds}
     if not any(amount.values()):
         raise InputError("there is nothing to add; give --evaluations, --cpu-seconds or --gpu-seconds")
-    with _terminal(as_json) as terminal, open_server(terminal.notice) as client:
+    with on_server(as_json) as (terminal, client):
         terminal.record(client.top_up(campaign, validate(Amount, amount, "options")), wording.campaign_block)

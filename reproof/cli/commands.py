@@ -22,7 +22,8 @@ from reproof.cli import (
 from reproof.cli.compare import compare
 from reproof.cli.doctor import doctor
 from reproof.cli.investigate import investigate, share, verify
-from reproof.cli.options import Contracts, Evaluations, Exhaust, Json, Seconds, Seed, Strategy, Workers
+from reproof.cli.options import Bundle, Contracts, Evaluations, Exhaust, Json, Seconds, Seed, Strategy, Workers
+from reproof.cli.places import in_session
 from reproof.cli.reproduce import reproduce
 from reproof.cli.review import review
 from reproof.cli.serve import serve
@@ -70,12 +71,10 @@ def run(
 
     Exits 0 for no_witness, 1 for witness or break, 2 for a wrong file or option, 3 for unstable or incomplete.
     """
-    from reproof.api.places import open_session
-    from reproof.cli.terminal import Terminal
     from reproof.cluster.sessions import Cancelled
 
     status = 0
-    with Terminal(as_json) as terminal, open_session(workers, terminal.progress, terminal.notice) as session:
+    with in_session(as_json, workers) as (terminal, session):
         try:
             for result in session.run_all(
                 contracts, seed=seed, strategy=strategy, evaluations=evaluations, seconds=seconds, exhaust=exhaust
@@ -90,7 +89,7 @@ def run(
 
 @app.command()
 def replay(
-    bundle: Annotated[str, typer.Argument(help="The archive or URL that `run` printed, or the unpacked archive.")],
+    bundle: Bundle,
     digest: Annotated[
         str | None, typer.Option(help="The digest it must have. By default, the one in its name.")
     ] = None,
@@ -100,10 +99,7 @@ def replay(
 
     Exits 0 if what was recorded recurs, 1 if not, 2 if the bundle was changed, 3 if it could not be run.
     """
-    from reproof.api.places import open_session
-    from reproof.cli.terminal import Terminal
-
-    with Terminal(as_json) as terminal, open_session(None, terminal.progress, terminal.notice) as session:
+    with in_session(as_json) as (terminal, session):
         terminal.show(result := session.replay(bundle, digest=digest))
     raise typer.Exit(result.exit_status)
 
@@ -114,13 +110,11 @@ def build(
     refresh: Annotated[bool, typer.Option("--refresh", help="Resolve unpinned packages again.")] = False,
 ) -> None:
     """Build the environments, and fetch a plan's source and data, so that a later run needs no network."""
-    from reproof.api.places import open_session
-    from reproof.cli.terminal import Terminal
     from reproof.cluster.reproductions.recognition import is_about_a_paper
 
     papers = list(filter(is_about_a_paper, files))
     contracts, status = [file for file in files if file not in papers], 0
-    with Terminal(as_json=False) as terminal, open_session(None, terminal.progress, terminal.notice) as session:
+    with in_session(as_json=False) as (terminal, session):
         for name, built in session.build_all(contracts, refresh) if contracts else ():
             if isinstance(built, StageError):
                 terminal.notice(f"{name}: {built.cause}")

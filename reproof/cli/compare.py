@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from reproof.cli.options import Contracts, Workers
+from reproof.cli.places import in_session
 
 
 def compare(
@@ -27,10 +28,7 @@ def compare(
 
     Exits 0 if every trial ran, whatever it found; 2 for a wrong file or option; 3 if some could not run.
     """
-    from reproof.api.places import open_session
-    from reproof.cli.terminal import Terminal
-
-    with Terminal(as_json) as terminal, open_session(workers, terminal.progress, terminal.notice) as session:
+    with in_session(as_json, workers) as (terminal, session):
         result = session.compare(
             contracts,
             strategies=[name.strip() for name in strategies.split(",")],

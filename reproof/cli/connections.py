@@ -9,6 +9,7 @@ import typer
 
 from reproof.cli import review as reviews
 from reproof.cli.options import Json
+from reproof.cli.places import on_server
 
 if TYPE_CHECKING:
     from reproof.api.reviews import RemoteConnections
@@ -22,10 +23,7 @@ Number = Annotated[int, typer.Argument(metavar="NUMBER", min=1, help="Of the pul
 
 @contextmanager
 def _opened(as_json: bool) -> "Iterator[tuple[Terminal, RemoteConnections]]":
-    from reproof.api.places import open_server
-    from reproof.cli.terminal import Terminal
-
-    with Terminal(as_json) as terminal, open_server(terminal.notice) as client:
+    with on_server(as_json) as (terminal, client):
         yield terminal, client.connections
 
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from reproof.cli.options import Json
-from reproof.core.errors import InputError
+from reproof.cli.options import Bundle, Json, pairs
+from reproof.cli.places import in_session
 
 if TYPE_CHECKING:
     from reproof.api.local import LocalSession
@@ -15,16 +15,12 @@ if TYPE_CHECKING:
     from reproof.workflows.investigation.results import Investigation
     from reproof.workflows.repairs.results import Verification
 
-Bundle = Annotated[str, typer.Argument(help="The archive or URL that `run` printed, or the unpacked archive.")]
 Many = list[str] | None
 _CHECKPOINT = "NAME|FILE:LINE"
 
 
 def _examine(as_json: bool, work: "Callable[[LocalSession | RemoteSession], Investigation | Verification]") -> None:
-    from reproof.api.places import open_session
-    from reproof.cli.terminal import Terminal
-
-    with Terminal(as_json) as terminal, open_session(None, terminal.progress, terminal.notice) as session:
+    with in_session(as_json) as (terminal, session):
         result = work(session)
         terminal.report(result)
     raise typer.Exit(result.exit_status)
@@ -53,14 +49,12 @@ def investigate(
     """
     from reproof.workflows.investigation.questions import Asked
 
-    for setting in (setting for setting in settings or () if "=" not in setting):
-        raise InputError(f"--set {setting}: it has no value; write NAME=VALUE")
     asked = Asked(
         reference=reference,
         packages=packages or (),
         witness=witness,
         hold=hold or (),
-        variables=dict(setting.split("=", 1) for setting in settings or ()),
+        variables=dict(pairs("--set", settings)),
         threads=threads,
         substitute=substitute or (),
         checkpoints=checkpoint or (),

@@ -2,22 +2,16 @@
 
 import gc
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from reproof.cli.options import Json
+from reproof.cli.outputs import PAGE, check_ending, notice, write_report
 from reproof.core.errors import InputError, ReproofError
 
 Listing = Annotated[Path | None, typer.Option("--list", metavar="FILE", help="More repositories, one on each line.")]
-
-
-def _notice(text: str) -> None:
-    from reproof.core.text import printable
-
-    print(printable(text), file=sys.stderr)
 
 
 def _listed(listing: Path | None) -> list[str]:
@@ -26,13 +20,6 @@ def _listed(listing: Path | None) -> list[str]:
     from reproof.audit.repos.evaluation import read_lines
 
     return [line for _, line in read_lines(listing)]
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror}; give another path") from None
 
 
 def repo(
@@ -56,9 +43,8 @@ def repo(
     from reproof.audit.repos.results import TOP
 
     places = [*(repositories or ()), *_listed(listing)]
-    for option, path, endings in (("--html", html, (".html", ".htm")), ("--sarif", sarif, (".sarif", ".json"))):
-        if path and path.suffix.lower() not in endings:
-            raise InputError(f"{option}: {path} is no name for this report; end it with {endings[0]}")
+    check_ending("--html", html, PAGE)
+    check_ending("--sarif", sarif, (".sarif", ".json"))
     if len(places) == 1 and listing is None:
         gc.disable()  # The process ends soon, and collecting the syntax trees would only delay that.
         try:
@@ -69,10 +55,10 @@ def repo(
     elif paper:
         raise InputError("--paper belongs to one repository; give one folder or URL with it")
     else:
-        audits = audit_repos([(place, revision) for place in places], notice=_notice)
+        audits = audit_repos([(place, revision) for place in places], notice=notice)
     for path, render in ((sarif, outputs.as_sarif), (html, outputs.as_html)):
         if path:
-            _write(path, render(audits))
+            write_report(path, render(audits))
     texts = (each.to_json() if as_json else outputs.as_text(each, None if everything else TOP) for each in audits)
     typer.echo(("\n" if as_json else "\n\n").join(texts).encode())
     raise typer.Exit(max(each.exit_status for each in audits))
@@ -89,7 +75,7 @@ def evaluate(
     """Score `audit repo` against labelled issues. Exits 3 if a labelled commit could not be had."""
     from reproof.api import repo_audits
 
-    result = repo_audits.evaluate(labels, origin=origin, top=top, notice=_notice)
+    result = repo_audits.evaluate(labels, origin=origin, top=top, notice=notice)
     typer.echo((result.model_dump_json() if as_json else str(result)).encode())
     raise typer.Exit(3 if result.not_audited else 0)
 
@@ -110,7 +96,7 @@ def collect(
             for each in issues.collect(project, most):
                 print(json.dumps(each), flush=True)
         except ReproofError as error:
-            _notice(f"{project}: {error}")
+            notice(f"{project}: {error}")
             status = 3
             if "rate limit" in str(error):
                 break

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from reproof.cli.options import Json
+from reproof.cli.options import Json, pairs
 from reproof.core.digests import PATTERN
 from reproof.core.errors import InputError
 
@@ -106,9 +106,7 @@ def review(
     """Record a review of a result, its plan, or one of its patches."""
     if not re.fullmatch(PATTERN, digest):
         raise InputError("a review names its result by the whole digest; copy it from the report")
-    if not all("=" in each for each in figure or ()):
-        raise InputError("--figure: write the claim and its status, as in figure_2=reproduced")
-    figures = dict(each.rsplit("=", 1) for each in figure or ())
+    figures = dict(pairs("--figure", figure, "CLAIM=STATUS, as in figure_2=reproduced", last=True))
     with _opened(as_json) as (terminal, results):
         terminal.record(results.review(digest, decision, of=of, comment=comment, figures=figures), str)
 

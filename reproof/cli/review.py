@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from reproof.cli.options import Json
+from reproof.cli.options import Json, pairs
+from reproof.cli.places import in_session
 from reproof.core.errors import InputError
 
 File = Annotated[str | None, typer.Option(help="The dependency file. By default, it is looked for.")]
@@ -21,7 +22,7 @@ Budget = Annotated[
 
 def amounts(given: list[str] | None) -> dict[str, float] | None:
     try:
-        return {unit: int(amount) for unit, _, amount in (each.partition("=") for each in given or ())} or None
+        return {unit: int(amount) for unit, amount in pairs("--budget", given, "UNIT=N")} or None
     except ValueError:
         raise InputError("--budget: write a unit and a whole number, as in cpu_seconds=7200") from None
 
@@ -53,10 +54,7 @@ def review(
 
     Exits 0 if none is found, 1 for a change or a break, 2 for a wrong option, 3 if it could not run or finish.
     """
-    from reproof.api.places import open_session
-    from reproof.cli.terminal import Terminal
-
-    with Terminal(as_json) as terminal, open_session(None, terminal.progress, terminal.notice) as session:
+    with in_session(as_json) as (terminal, session):
         result = session.review(
             repository,
             output=output,
