@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from reproof.cluster.startup import private_folder, quietly_started, variables
 from reproof.core.errors import InputError, StageError
+from reproof.core.keys import withhold_keys
 
 _SHORTEST_TOKEN = 16
 # Only source files and batches pass through it. Ray's own choice is a third of the machine's memory.
@@ -115,7 +116,7 @@ def _started(node: Node, token: str, **role: Any) -> Iterator[Any]:
 @contextmanager
 def _running(command: Sequence[str], head: str) -> Iterator[subprocess.Popen[bytes]]:
     try:
-        process = subprocess.Popen(command, env=os.environ | {"REPROOF_RAY_ADDRESS": head})
+        process = subprocess.Popen(command, env=os.environ | withhold_keys() | {"REPROOF_RAY_ADDRESS": head})
     except OSError as error:
         raise InputError(f"the command {command[0]!r} cannot be run: {error.strerror}") from None
     grace: float | None = _GRACE_SECONDS

@@ -4,11 +4,11 @@ import os
 import signal
 
 from reproof.cli.endings import explained
-from reproof.core.keys import assistant_key
+from reproof.core.keys import withhold_keys
 
 
 def main() -> None:
-    assistant_key()
+    withhold_keys()
     # Termination cleans up as Ctrl-C does. What `nohup` has set aside stays so.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:

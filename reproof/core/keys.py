@@ -24,3 +24,8 @@ def assistant_key() -> str:
 def secret_key() -> str:
     """With which a server encrypts its connections' secrets."""
     return _withhold(SECRET_KEY)
+
+
+def withhold_keys() -> dict[str, str]:
+    """Those that are set, for a process that is meant to have them."""
+    return {name: key for name in (VARIABLE, SECRET_KEY) if (key := _withhold(name))}

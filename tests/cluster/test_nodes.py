@@ -90,9 +90,10 @@ def test_redis_needs_its_password_and_comes_back_from_a_torn_file(redis_binary, 
 def test_a_worker_waits_for_its_head_offers_its_gpus_and_ends_when_the_head_is_replaced():
     port = free_port()
     offer = ("--cpus", 3, "--gpus", 1, "--gpu-type", "T4")
+    keys = {"REPROOF_SECRET_KEY": "for connections", "REPROOF_ASSISTANT_KEY": "for the provider"}
     with ExitStack() as stack:
         worker = stack.enter_context(
-            node("worker", "--head", f"127.0.0.1:{port}", *offer, "--", sys.executable, "-c", REPORT)
+            node("worker", "--head", f"127.0.0.1:{port}", *offer, "--", sys.executable, "-c", REPORT, **keys)
         )
         with node("head", "--port", port) as head:
             report = json.loads(next(line for line in worker.stdout if line.startswith("{")))
@@ -109,6 +110,10 @@ def test_a_worker_waits_for_its_head_offers_its_gpus_and_ends_when_the_head_is_r
             }
             assert addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
             assert not any("dashboard.py" in " ".join(each.cmdline()) for each in processes)
+            raylets = [each for each in processes if each.name() == "raylet"]
+            assert raylets and all(keys.keys().isdisjoint(each.environ()) for each in raylets)
+            [command] = (each for each in processes if REPORT in each.cmdline())
+            assert command.environ().items() >= keys.items()
 
             with node("worker", "--head", f"127.0.0.1:{port}", "--cpus", 1, RAY_AUTH_TOKEN=SECRET[::-1]) as stranger:
                 assert stranger.wait(60) == 3
