@@ -84,11 +84,14 @@ _MODULES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'reproof' has no attribute {name!r}")
-    return getattr(import_module(f"reproof.{_MODULES[name]}"), name)
+# A type checker that saw these would take any misspelt name for a public one.
+if not TYPE_CHECKING:
+    __all__ = list(_MODULES)
 
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'reproof' has no attribute {name!r}")
+        return getattr(import_module(f"reproof.{_MODULES[name]}"), name)
 
-def __dir__() -> list[str]:
-    return list(_MODULES)
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,7 +1,10 @@
+import ast
 import os
 import subprocess
 import sys
 from pathlib import Path
+
+import reproof
 
 ROOT = Path(__file__).parents[2]
 [BUNDLE] = ROOT.glob(f"tests/stored/format-1/{'?' * 64}.zip")
@@ -36,3 +39,10 @@ def test_commands_that_need_no_ray_never_import_it(tmp_path, redis_binary):
     command = [sys.executable, "-c", RUN, *COMMANDS]
     done = subprocess.run(command, cwd=ROOT, env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_type_checkers_and_a_star_import_see_the_same_public_names():
+    tree = ast.parse(Path(reproof.__file__).read_text())
+    imports = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
+    declared = {name.asname: node.module for node in imports for name in node.names if name.asname}
+    assert {name: getattr(reproof, name).__module__ for name in reproof.__all__} == declared
