@@ -25,10 +25,11 @@ from reproof.core.errors import InputError
 from reproof.core.scratch import scratch_folder
 
 if TYPE_CHECKING:
+    from reproof.api.connections import RemoteConnections
     from reproof.api.corpus import RemoteCorpus
     from reproof.api.packing import Package, Packed, Reason, Tree
     from reproof.api.plans import Papers
-    from reproof.api.reviews import RemoteConnections, Reviews
+    from reproof.api.reviews import Reviews
     from reproof.audit.runs.results import RunAudit
     from reproof.search.comparisons.results import ComparisonResult
     from reproof.workflows.sharing import SharedReport
@@ -117,7 +118,7 @@ class Client:
     @property
     def connections(self) -> "RemoteConnections":
         """The repositories whose requests the server reviews."""
-        from reproof.api.reviews import RemoteConnections
+        from reproof.api.connections import RemoteConnections
 
         return RemoteConnections(self)
 

@@ -198,14 +198,12 @@ def ray() -> str:
 
 def redis() -> str:
     from reproof.cluster.ledger import Ledger
-    from reproof.cluster.redis_server import embedded_redis
+    from reproof.cluster.redis_server import configured_redis
     from reproof.cluster.settings import read_settings
 
-    with ExitStack() as stack:
-        given = read_settings().redis_url
-        url = given.get_secret_value() if given else stack.enter_context(embedded_redis(made_home()))
-        stack.enter_context(Ledger(url, patience=_PATIENCE_SECONDS)).check()
-    return f"{'the one at REPROOF_REDIS_URL' if given else 'a private one'} answers, and syncs every write"
+    with configured_redis(given := read_settings()) as url, Ledger(url, patience=_PATIENCE_SECONDS) as ledger:
+        ledger.check()
+    return f"{'the one at REPROOF_REDIS_URL' if given.redis_url else 'a private one'} answers, and syncs every write"
 
 
 def store() -> str:

@@ -34,11 +34,7 @@ class LocalHistory:
     def campaigns(
         self, *, state: CampaignState | None = None, labels: Mapping[str, str] | None = None
     ) -> Iterator[Campaign]:
-        page = self._ledger.campaigns(PROJECT, state=state, labels=labels)
-        yield from map(self._shown, page.items)
-        while page.cursor:
-            page = self._ledger.campaigns(PROJECT, state=state, labels=labels, cursor=page.cursor)
-            yield from map(self._shown, page.items)
+        return map(self._shown, self._ledger.all_campaigns(PROJECT, state=state, labels=labels))
 
     def jobs(self, campaign: str) -> Iterator[Job]:
         for index in range(self._find(campaign).jobs):

@@ -17,11 +17,10 @@ from reproof.cluster.access import open_for_use
 from reproof.cluster.ledger import Ledger, LedgerError
 from reproof.cluster.leftovers import sweep_pods_until
 from reproof.cluster.metrics import observe_ledger
-from reproof.cluster.redis_server import embedded_redis
+from reproof.cluster.redis_server import configured_redis
 from reproof.cluster.settings import Settings, read_settings
 from reproof.cluster.stores import open_store
 from reproof.core.errors import StageError
-from reproof.core.home import made_home
 from reproof.core.keys import assistant_key, secret_key
 
 # Long enough for a restart of Redis. After that, a client is better served by a 503 than by silence.
@@ -42,7 +41,7 @@ def serve(host: str, port: int, *, api: bool = True, dispatch: bool = True, work
         with suppress(KeyboardInterrupt), ExitStack() as stack:
             listener = stack.enter_context(listening(host, port)) if api else None
             store = open_store(settings.store_url)
-            url = _redis_url(settings, stack)
+            url = stack.enter_context(configured_redis(settings))
             ledger = stack.enter_context(Ledger(url, patience=_REQUEST_PATIENCE_SECONDS))
             if settings.redis_url:
                 ledger.check()
@@ -95,14 +94,6 @@ def _set_on_signals(stop: threading.Event) -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, handle)
-
-
-def _redis_url(settings: Settings, stack: ExitStack) -> str:
-    return (
-        settings.redis_url.get_secret_value()
-        if settings.redis_url
-        else stack.enter_context(embedded_redis(made_home()))
-    )
 
 
 def _whose_token(settings: Settings) -> str:

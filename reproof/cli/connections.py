@@ -12,7 +12,7 @@ from reproof.cli.options import Json
 from reproof.cli.places import on_server
 
 if TYPE_CHECKING:
-    from reproof.api.reviews import RemoteConnections
+    from reproof.api.connections import RemoteConnections
     from reproof.cli.terminal import Terminal
     from reproof.cluster.connections.models import Connection, FollowedRequest
 
