@@ -12,6 +12,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from reproof.core.text import decoded
+
 # An import's name says nothing certain about its package, and a wrong guess would install a stranger's code.
 WELL_KNOWN = {
     name: name
@@ -63,7 +65,7 @@ def find_pins(imports: Iterable[str], folder: Path) -> Pins:
         if package is None:
             unknown.append(module)
         elif lock and package in locked:
-            versions[package] = locked[package]
+            versions[package] = version if version in locked[package] else locked[package][-1]
             sources.append(lock.name)
         else:
             versions[package] = version
@@ -91,9 +93,11 @@ def _installed(path: list[str]) -> dict[str, tuple[str, str]]:
     return found
 
 
-def _locked(lock: Path) -> dict[str, str]:
+def _locked(lock: Path) -> dict[str, list[str]]:
+    """A lock that serves several Pythons can have several versions of a package."""
+    versions: dict[str, list[str]] = {}
     with suppress(ValueError):
-        text = lock.read_text(encoding="utf-8-sig")
+        text = decoded(lock.read_bytes(), "replace")
         if lock.suffix == ".txt":
             pairs = re.findall(r"(?m)^\s*([\w.-]+)(?:\[.*\])?\s*==\s*([\w.!]+)(?![\w.!*])", text)
         else:
@@ -104,5 +108,6 @@ def _locked(lock: Path) -> dict[str, str]:
                 for package in document.get("package") or document.get("packages", ())
                 if "version" in package and "registry" in package.get("source", ["registry"])
             ]
-        return {canonicalize_name(name): version for name, version in pairs}
-    return {}
+        for name, version in pairs:
+            versions.setdefault(canonicalize_name(name), []).append(version)
+    return versions

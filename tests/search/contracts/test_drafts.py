@@ -196,6 +196,20 @@ def test_imports_suggest_packages_and_an_unknown_import_is_never_installed():
     assert "GUESS: that these imports are not needed: in_house." in text
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+def test_a_lock_is_read_as_any_shell_saves_it(encoding):
+    Path(".venv/lib/python3.9/site-packages").mkdir(parents=True)
+    Path("requirements.txt").write_text("# Größe\r\nnumpy==1.21.0\r\n", encoding)
+    assert draft("x: np.ndarray", prelude="")[0]["environments"]["old"]["packages"] == ["numpy==1.21.0"]
+
+
+def test_of_a_locks_versions_for_several_pythons_the_installed_one_is_pinned():
+    info = ".venv/lib/python3.9/site-packages/numpy-2.0.2.dist-info"
+    write({f"{info}/METADATA": "Name: numpy\nVersion: 2.0.2", f"{info}/RECORD": "numpy/__init__.py,,"})
+    write({"requirements.txt": "numpy==2.0.2 ; python_version < '3.10'\nnumpy==2.2.6 ; python_version >= '3.10'"})
+    assert draft("x: np.ndarray", prelude="")[0]["environments"]["old"]["packages"] == ["numpy==2.0.2"]
+
+
 def test_the_projects_lock_and_environment_give_the_old_side():
     info = ".venv/lib/python3.9/site-packages/other_name-2.0.dist-info"
     write({f"{info}/METADATA": "Name: other-name\nVersion: 2.0+cpu", f"{info}/RECORD": "thing/__init__.py,,"})
