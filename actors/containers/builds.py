@@ -35,7 +35,8 @@ from reproof.actors.images.uv import CERTIFICATES, SETTINGS
 from reproof.actors.sandboxes import gateway
 from reproof.actors.sandboxes.limits import Limits, mebibytes
 from reproof.core.blobs import Blobs, chunks
-from reproof.core.locks import Digest, Lock, Package
+from reproof.core.locks import Lock, Package
+from reproof.core.programs import Digest
 from reproof.core.specs import EnvironmentSpec, without_credentials
 
 _LONGEST_ANSWER, _LONGEST_CAUSE = 16 << 20, 1 << 16

@@ -9,15 +9,15 @@ from typing import Annotated, Literal, Self
 
 from pydantic import StringConstraints, model_validator
 
-from reproof.core.digests import PATTERN, digest_json
+from reproof.core.digests import digest_json
 from reproof.core.models import Model
+from reproof.core.programs import Digest
 from reproof.core.specs import ImageReference
 
 # No blank, quote, backslash, `$`, `#` or `;`: each of them means something in a requirements file.
 # No user either but SSH's "git", and so no credentials.
 _URL_REST = r"://(git@)?[A-Za-z0-9\[][A-Za-z0-9._:\[\]-]*(/[A-Za-z0-9._~:/?@!&()*+,=%\[\]-]*)?$"
 
-Digest = Annotated[str, StringConstraints(pattern=f"^{PATTERN}$")]
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$")]
 Word = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.+!-]*$")]
 WebUrl = Annotated[str, StringConstraints(pattern=f"^https?{_URL_REST}")]
