@@ -280,7 +280,11 @@ class Session:
                 watch(now := ledger.campaign(PROJECT, campaign))
                 return now.state.ended
 
-            Dispatcher(ledger, context, queue, most).drain(ended)
+            try:
+                Dispatcher(ledger, context, queue, most).drain(ended)
+            except KeyboardInterrupt as interrupt:
+                interrupt.add_note("Run it again to resume.")
+                raise
             return ledger.chosen_jobs(PROJECT, campaign, range(len(jobs)))
 
     @contextmanager

@@ -10,6 +10,7 @@ from math import inf
 from zipfile import ZipFile
 
 from reproof.actors.commands import FIXED_VARIABLES, Command, Running
+from reproof.actors.damage import check_bytecode
 from reproof.actors.environments import THREAD_VARIABLES, cpu_features
 from reproof.actors.images import Image
 from reproof.actors.images.uv import CERTIFICATES
@@ -61,6 +62,8 @@ def execute(order: Order, devices: str) -> Iterator[Message | None]:
             seconds, status = limit.elapsed, None if limit.passed else status
             if not running.stopped_because:
                 check_disks()  # Otherwise the paper would be blamed, or a cut-off output be kept as its result.
+                if status:
+                    check_bytecode(order.tenant, image, command.stderr)
             yield from logs.news()
             if status == 0 and not running.stopped_because:
                 if not copy.intact():

@@ -48,8 +48,5 @@ def compare(
             raise StageError("compare", last.cause or last.state)
         with context.store.local(PROJECT, last.evidence) as archive:
             return folders.fill(folder or home() / "comparisons" / last.evidence[:16], archive)
-    except KeyboardInterrupt as interrupt:
-        interrupt.add_note("Run it again to resume.")
-        raise
     except (LedgerError, OSError) as error:
         raise StageError("compare", str(error)) from None

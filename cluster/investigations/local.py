@@ -51,9 +51,6 @@ def examine(session: "Session", bundle: PathLike, job_for: Callable[[Bundle], Jo
             if archive != store.path(PROJECT, read.digest):
                 store.put(PROJECT, read.digest, archive)
         (status,) = session.dispatch([job], digest_bytes(job.spec.encode()), {"contract": job.name}, context)
-    except KeyboardInterrupt as interrupt:
-        interrupt.add_note("Run it again to resume.")
-        raise
     except (LedgerError, OSError) as error:
         raise StageError(job.kind, str(error)) from None
     if not status.evidence:

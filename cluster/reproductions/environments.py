@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 from datetime import date
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from reproof.actors.runs.orders import LOCK
 from reproof.cluster.contexts import Outcome
 from reproof.cluster.reproductions.graphs import SOURCE, environment_of
 from reproof.cluster.reproductions.steps import Built, Hindered, Sourced, Task, cause_of
+from reproof.cluster.tenures import watched
 from reproof.core.digests import digest_bytes
 from reproof.core.errors import Outage, StageError
 from reproof.core.locks import Lock
@@ -56,8 +56,8 @@ def environment(task: Task) -> Outcome:
         fix = "drop or override it in `pins`, or set `manifest_syntax`"
         raise Hindered(cause_of("build_failed", "unknown", f"{asked.manifest}: {cause}. Or {fix}")) from None
     for blob in lock.blobs:
-        with shelf.blobs.path(blob).open("rb") as file:
-            shelf.keep(file)
+        with shelf.blobs.path(blob).open("rb") as content:
+            shelf.keep(content)
     text = lock.model_dump_json().encode()
     file = File(sha256=digest_bytes(text), size=len(text))
     built = Built(archive=shelf.pack({LOCK: text}), lock=file, digest=lock.digest, blobs=tuple(sorted(lock.blobs)))
@@ -67,22 +67,11 @@ def environment(task: Task) -> Outcome:
 def _lock(task: Task, spec: EnvironmentSpec, folder: Path, root: Path | None) -> Lock:
     """A private Ray's workers have no credentials, so for them the image is built here too."""
     images, build = task.shelf.tenant.images(), task.paper.dossier.build
-
-    def make() -> Lock:
+    with watched(task.tenure.check, images.cancel):
         lock = images.resolve(spec, folder, root=root, refresh=build == "afresh")
         if build or task.context.site.embedded:
             images.build(lock)
-        return lock
-
-    with ThreadPoolExecutor(1) as threads:
-        making = threads.submit(make)
-        try:
-            while wait([making], 0.2).not_done:
-                task.tenure.check()
-        except BaseException:
-            images.cancel()
-            raise
-        return making.result()
+    return lock
 
 
 def _with_manifest(

@@ -11,7 +11,7 @@ from typing import NoReturn
 from reproof.cluster.reproductions.folders import REPORTS_MARK
 from reproof.cluster.reproductions.results import not_run
 from reproof.core.errors import InputError
-from reproof.core.home import home
+from reproof.core.home import made_home
 from reproof.core.scratch import whole_file
 from reproof.core.text import printable_lines
 from reproof.papers import reports
@@ -77,7 +77,7 @@ def write_reports(
     review: ReviewState | None = None,
 ) -> Reproduction:
     identity = result.digest
-    folder = folder or _marked(home() / "reports" / result.paper / identity[:16])
+    folder = folder or _marked(made_home() / "reports" / result.paper / identity[:16])
     suffixes = {file.sha256: PurePosixPath(path).suffix for run in result.runs for path, file in run.outputs.items()}
     files = (file for run in result.runs for file in (run.stdout, run.stderr, *run.outputs.values()) if file)
     large = {file.sha256: file.size for file in files if file.size > LARGEST_COPIED}

@@ -11,15 +11,16 @@ from pathlib import Path
 from reproof.actors.images.trees import unpack
 from reproof.cluster import archives
 from reproof.cluster.contexts import Outcome
-from reproof.cluster.git import Git, GitError
 from reproof.cluster.repositories import export_commit
 from reproof.cluster.reproductions.dossiers import BESIDE
 from reproof.cluster.reproductions.folders import MAX_FILES
 from reproof.cluster.reproductions.gaps import MOST_NAMED, fill_gaps
 from reproof.cluster.reproductions.steps import Hindered, Sourced, Task, cause_of
 from reproof.cluster.settings import Settings, read_settings
+from reproof.cluster.tenures import watched
 from reproof.core.digests import digest_file, digest_json
 from reproof.core.errors import InputError
+from reproof.core.git import Git, GitError
 from reproof.core.scratch import scratch_folder
 from reproof.papers.loading import source_causes
 
@@ -104,8 +105,9 @@ def _fetch(task: Task, scratch: Path, root: Path) -> tuple[str, list[str]]:
     (scratch := scratch / "git").mkdir()
     try:
         if task.shelf.tenant.project:
-            settings = read_settings()
-            _, commit, tar = export_commit(url, revision, scratch, settings, threading.Event())
+            settings, stopping = read_settings(), threading.Event()
+            with watched(task.tenure.check, stopping.set):
+                _, commit, tar = export_commit(url, revision, scratch, settings, stopping)
         else:
             settings = Settings.model_construct(max_files=MAX_FILES, max_unpacked_bytes=sys.maxsize)
             commit, tar = _export_own(task, url, revision, scratch)
