@@ -40,6 +40,8 @@ OPTIONS = {
     # Every command waits while the file is replayed, and a compacted file loads much faster.
     "auto-aof-rewrite-min-size": "2mb",
     "auto-aof-rewrite-percentage": "50",
+    # Compressing at each compaction takes a tenth of Redis's time under load, to save under a third of the file.
+    "rdbcompression": "no",
     # Redis notices SIGTERM, and the end of a blocking read, on these ticks.
     "hz": "25",
     "loglevel": "warning",
