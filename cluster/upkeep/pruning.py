@@ -44,7 +44,7 @@ def prune(days: float, *, evidence: bool = False, dry_run: bool = False) -> Prun
     with _alone():
         doomed = caches.unused(home(), cutoff)
         if evidence:
-            doomed["reports"] = [each for name in RESULT_FOLDERS for each in caches.older(home() / name, cutoff)]
+            doomed["reports"] = [each for name in RESULT_FOLDERS for each in _old_results(home() / name, cutoff)]
             with open_books(alone_for="prune") as (ledger, store):
                 projects = list(expired(ledger, store, cutoff))
                 for each in () if dry_run else projects:
@@ -66,6 +66,13 @@ def _alone() -> Iterator[None]:
         raise StageError("prune", f"a command, server or Python program is using {home()}; stop it first") from None
     with lock:
         yield
+
+
+def _old_results(folder: Path, cutoff: float) -> Iterator[Path]:
+    """A result that comes out the same is written over its earlier files, which leaves its folder's time as it was."""
+    for result in caches.older(folder, cutoff):
+        if all(each.lstat().st_mtime < cutoff for each in result.rglob("*")):
+            yield result
 
 
 def _size(paths: list[Path], seen: set[int]) -> int:

@@ -75,6 +75,17 @@ def test_pruning_is_refused_while_a_program_uses_the_data_folder(tmp_path, repro
     assert "Nothing" in reproof("prune")
 
 
+def test_a_report_that_was_written_again_in_an_old_folder_is_kept(tmp_path, reproof):
+    for name in ("old", "again"):
+        (report := tmp_path / "home/reports" / name / "result/report.html").parent.mkdir(parents=True)
+        report.write_text("findings")
+    for path in (tmp_path / "home/reports").rglob("*"):
+        os.utime(path, (0, 0))
+    report.write_text("findings")
+    reproof("prune", "--evidence")
+    assert os.listdir(tmp_path / "home/reports") == ["again"] and report.exists()
+
+
 def test_a_backup_overwrites_nothing_and_a_damaged_one_restores_nothing(tmp_path, reproof):
     (report := tmp_path / "home/audits/one/report.html").parent.mkdir(parents=True)
     report.write_text("findings")
