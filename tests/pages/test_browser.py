@@ -53,6 +53,14 @@ def server(test_home, tmp_path_factory, redis_binary, hub):
 
 
 @pytest.fixture(scope="module")
+def assisted(test_home, server):
+    """A second API on the same ledger, with an assistant, and the model that it asks."""
+    with providing() as model, serving(test_home, only="api", variables=model.variables(), **server.shared) as api:
+        yield api, model
+        assert "Traceback" not in api.log
+
+
+@pytest.fixture(scope="module")
 def browser():
     with chromium(CHROMIUM) as browser:
         yield browser
@@ -63,9 +71,9 @@ def visitors(browser, server):
     made = []
     with ExitStack() as stack:
 
-        def make(token=ADMIN_TOKEN, **options):
+        def make(token=ADMIN_TOKEN, url=server.url, **options):
             context = stack.enter_context(browser.new_context(viewport=DESK, **options))
-            made.append(visitor := Visitor(context.new_page(), server.url))
+            made.append(visitor := Visitor(context.new_page(), url))
             if token:
                 visitor.sign_in(token)
             return visitor
@@ -205,7 +213,7 @@ def test_every_other_verdict_in_a_campaign_that_pauses_at_its_cap(visitors, serv
         you.inspect(name)
 
 
-def test_a_connected_source_and_the_review_of_a_forks_request(visitors, server, hub):
+def test_a_connected_source_and_the_review_of_a_forks_request(visitors, server, hub, assisted):
     wheel(hub.repo / "wheels", "gauge", "1.0", "def read(x): return x")
     wheel(hub.repo / "wheels", "gauge", "2.0", "def read(x): return x + 1")
     pull = hub.open(CODE | pins("1.0"), pins("2.0"), fork=True)
@@ -228,6 +236,16 @@ def test_a_connected_source_and_the_review_of_a_forks_request(visitors, server, 
     you.follow("Sources", "lib", f"#{pull.number}")
     you.awaits("Value moved: lib:level")
     you.inspect("review")
+
+    api, model = assisted
+    asker = visitors(url=api.url)
+    asker.page.goto(you.page.url.replace(server.url, api.url))
+    expect(asker.page.get_by_label("Witness", exact=True)).to_contain_text("level")
+    model.play(f"The gauge reads one more. {MARKUP}")
+    asker.press("Explain the witness")
+    expect(asker.page.get_by_text("The gauge reads one more.")).to_be_visible(timeout=JOB_MS)
+    asker.page.goto(you.page.url.replace(server.url, api.url))
+    expect(asker.page.get_by_role("region", name="Assistant")).to_contain_text(f"The gauge reads one more. {MARKUP}")
     you.follow("New job", "Review a dependency change")
     you.press("Check and show the cost")
     you.sees("This is the worst case")
@@ -296,7 +314,7 @@ def test_an_audit_of_runs_without_script(visitors):
     plain.sees(MARKUP)
 
 
-def test_the_assistant_stands_apart_from_what_was_measured(browser, visitors, server, test_home, tmp_path):
+def test_the_assistant_stands_apart_from_what_was_measured(browser, visitors, assisted):
     def repair(new):
         return call("repair", edits=[{"path": "target.py", "old": "x + NEW", "new": new}], reason=MARKUP)
 
@@ -305,12 +323,8 @@ def test_the_assistant_stands_apart_from_what_was_measured(browser, visitors, se
     off.press("Audit the example")
     off.sees("The assistant is off on this server.")
     seen, code = threading.Event(), "import os\nNEW = os.environ['SIDE'] == 'new'\ndef f(x):\n    return x + NEW\n"
-    with (
-        providing() as model,
-        serving(test_home, only="api", variables=model.variables(), **server.shared) as api,
-        api.client() as admin,
-        browser.new_context(viewport=DESK) as context,
-    ):
+    api, model = assisted
+    with api.client() as admin, browser.new_context(viewport=DESK) as context:
         you = Visitor(context.new_page(), api.url)
         you.sign_in(ADMIN_TOKEN)
         you.follow("New job", "Audit a table of runs")
@@ -363,7 +377,7 @@ def test_the_assistant_stands_apart_from_what_was_measured(browser, visitors, se
         you.page.get_by_label("Send code").check()
         you.press("Look for more findings")
         you.sees("The model opened 0 of")
-        assert you.complaints == tab.complaints == [] and "Traceback" not in api.log
+        assert you.complaints == tab.complaints == []
 
 
 def test_a_project_its_budget_tokens_and_approvals(visitors, server):
