@@ -23,6 +23,7 @@ from reproof.core.digests import digest_bytes, digest_file
 from reproof.core.errors import Damaged, InputError
 from reproof.core.home import home
 from tests.planning import WRITES, claim, commit, experiment, only, write_plan
+from tests.reviewing import wheel
 
 REPRODUCED = "reproduced", None, None
 PADDED = """
@@ -416,3 +417,21 @@ def test_whatever_is_damaged_in_the_store_is_made_again_and_changes_no_result(se
         ("reproduced", False),
         ("reproduced", True),
     ]
+
+
+def test_a_run_that_meets_damaged_bytecode_in_its_image_is_tried_again(session, tmp_path):
+    script = f"""
+        import os, subprocess, sys, halved
+        if not os.path.exists(mark := {str(tmp_path / "mark")!r}):
+            os.mkdir(mark)
+            os.truncate(halved.__cached__, 30)
+        subprocess.run([sys.executable, "-c", "import halved"], check=True)
+        {WRITES}  # {uuid.uuid4()}
+    """
+    wheel(tmp_path / "paper" / "wheels", "halved", "1.0")
+    environment = {"python": "3.11", "packages": ["halved"], "wheels": ["wheels"]}
+    experiments = [experiment(command=["python", "run.py"])]
+    [result] = session.reproduce(
+        write_plan(tmp_path / "paper", script, environment=environment, experiments=experiments)
+    )
+    assert (only(result), result.runs[0].attempts) == (REPRODUCED, 2)
