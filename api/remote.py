@@ -28,7 +28,7 @@ from reproof.search.reporting import report_failure
 from reproof.search.reports import ReplayResult, SearchResult
 from reproof.search.strategies.hints import harvest
 from reproof.search.tallies import Tally
-from reproof.search.trials.designs import Design
+from reproof.search.trials.designs import DEFAULT_STRATEGIES, Design
 from reproof.workflows.investigation.questions import Asked, ask
 from reproof.workflows.repairs.diffs import read_patch
 from reproof.workflows.reviews.options import Asked as AskedOfReview
@@ -101,7 +101,9 @@ class RemoteSession:
         self, contracts: Iterable[PathLike], *, output: PathLike | None = None, **design: Any
     ) -> ComparisonResult:
         """As in `run_all`, the names of the strategies are left for the server to check."""
-        options = Options(kind="compare", workers=self._workers, strategies=list(design.pop("strategies")))
+        if isinstance(strategies := design.pop("strategies", DEFAULT_STRATEGIES), str):
+            raise InputError(f"options: strategies: give a list, such as [{strategies!r}]")
+        options = Options(kind="compare", workers=self._workers, strategies=list(strategies))
         checked, packages = validate(Design, design, "options"), package_all(contracts)
         options |= Options(
             trials=checked.trials, seed=checked.seed, evaluations=checked.evaluations, seconds=checked.seconds

@@ -9,7 +9,7 @@ import typer
 
 from reproof.cli import repo_audits
 from reproof.cli.options import Json, pairs
-from reproof.cli.outputs import PAGE, check_ending, notice, write_report
+from reproof.cli.outputs import PAGE, check_place, notice, write_report
 from reproof.core.errors import InputError
 
 app = typer.Typer(help="Find out whether work can be trusted, before compute is spent on it.", no_args_is_help=True)
@@ -111,7 +111,7 @@ def runs(
         raise InputError("an option for --rerun is given without it; add --rerun COMMAND")
     if rerun is not None and not (environment or python):
         raise InputError("--rerun needs an environment; give --environment FILE, or --python VERSION")
-    check_ending("--html", html, PAGE)
+    check_place("--html", html, PAGE)
     with ExitStack() as stack:
         if rerun is not None:
             from reproof.cli.terminal import Terminal

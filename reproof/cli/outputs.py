@@ -13,10 +13,12 @@ def notice(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def check_ending(option: str, path: Path | None, endings: tuple[str, ...]) -> None:
-    """So that a slip of the hand cannot put a report in the place of the user's own file."""
+def check_place(option: str, path: Path | None, endings: tuple[str, ...]) -> None:
+    """So that a slip of the hand cannot put a report in the place of the user's own file, or waste the work."""
     if path and path.suffix.lower() not in endings:
         raise InputError(f"{option}: {path} is no name for this report; end it with {endings[0]}")
+    if path and not path.parent.is_dir():
+        raise InputError(f"{option}: there is no folder {path.parent}; make it, or give another path")
 
 
 def write_report(path: Path, text: str) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from reproof.cli.options import Json
-from reproof.cli.outputs import PAGE, check_ending, notice, write_report
+from reproof.cli.outputs import PAGE, check_place, notice, write_report
 from reproof.core.errors import InputError, ReproofError
 
 Listing = Annotated[Path | None, typer.Option("--list", metavar="FILE", help="More repositories, one on each line.")]
@@ -43,8 +43,8 @@ def repo(
     from reproof.audit.repos.results import TOP
 
     places = [*(repositories or ()), *_listed(listing)]
-    check_ending("--html", html, PAGE)
-    check_ending("--sarif", sarif, (".sarif", ".json"))
+    check_place("--html", html, PAGE)
+    check_place("--sarif", sarif, (".sarif", ".json"))
     if len(places) == 1 and listing is None:
         gc.disable()  # The process ends soon, and collecting the syntax trees would only delay that.
         try:

@@ -48,6 +48,7 @@ def test_the_text_the_page_and_sarif_say_the_same_and_keep_text_as_text(tmp_path
         (["http://ann:s3cret@127.0.0.1:9/x"], "login"),
         ([".", ".", "--paper", "a.pdf"], "one repository"),
         ([".", "--sarif", "train.py"], "end it with .sarif"),
+        ([".", "--html", "nowhere/a.html"], "there is no folder nowhere"),
     ],
 )
 def test_a_wrong_option_is_refused(words, cause):

@@ -2,14 +2,18 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date
 
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 
 from reproof.audit.repos.reading.distributions import WELL_KNOWN, on_index, providers, with_what_they_bring
 from reproof.audit.repos.reading.manifests import NAMES, Declared, Manifest
 from reproof.audit.repos.reading.modules import Within
+from reproof.audit.repos.reading.repository import Repository
 from reproof.audit.repos.reading.tree import above
 from reproof.audit.repos.rules.releases import last_python
 from reproof.core.specs import without_credentials
@@ -46,11 +50,18 @@ def as_requirement(declared: Declared) -> str:
     return f"{_name(declared)}{extras}{declared.versions}" + f"; {marker}" * bool(marker)
 
 
-def with_includes(manifest: Manifest, manifests: Sequence[Manifest]) -> list[Declared]:
-    by_path, waiting = {each.path: each for each in manifests}, [manifest]
+def with_includes(manifest: Manifest, repository: Repository) -> list[Declared]:
+    """What it and its `-r` files list, within the versions that their `-c` files allow."""
+    by_path, waiting = {each.path: each for each in repository.manifests}, [manifest]
     for each in waiting:
         waiting += [by_path[path] for path in each.includes if path in by_path and by_path[path] not in waiting]
-    return [declared for each in waiting for declared in each.declared]
+    files = {path for each in waiting for _, path in each.named_by("--constraint") if path in repository.tree.files}
+    allowed: dict[str, SpecifierSet] = defaultdict(SpecifierSet)
+    for constraints in filter(None, map(repository.read_manifest, files)):
+        # Those under a marker may be alternatives, one for each Python.
+        for limit in (each for each in constraints.declared if not each.optional):
+            allowed[limit.name] &= limit.versions
+    return [replace(one, versions=one.versions & allowed[one.name]) for each in waiting for one in each.declared]
 
 
 def draft_environment(reach: Reach, experiments: Sequence[Experiment]) -> tuple[Environment, list[Ambiguity]]:
@@ -67,7 +78,7 @@ def draft_environment(reach: Reach, experiments: Sequence[Experiment]) -> tuple[
         )
     )
     main = next((each for each in near if any(item.name != "python" for item in each.declared)), None)
-    listed = with_includes(main, repository.manifests) if main else []
+    listed = with_includes(main, repository) if main else []
     said = [each for each in (*repository.installed, *repository.stated) if posixpath.dirname(each.path) in folders]
     # The nearer a statement is to the tasks, the earlier it stands.
     statements = [*listed, *(each for manifest in near for each in manifest.declared), *said]

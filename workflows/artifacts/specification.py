@@ -79,11 +79,11 @@ def _given(path: Path, reach: Reach, source: Path) -> Recipe:
     loaded = load_plan(path)
     plan = loaded.plan.model_copy(update={"source": Source(path=".", required_files=loaded.plan.source.required_files)})
     refuse(path, [*_unsupported(plan), *((field, cause.message) for field, cause in source_causes(plan, source))])
-    packages, manifests = plan.environment.packages, reach.repository.manifests
+    packages, repository = plan.environment.packages, reach.repository
     if name := plan.environment.manifest:
-        if not (manifest := next((each for each in manifests if each.path == name), None)):
+        if not (manifest := next((each for each in repository.manifests if each.path == name), None)):
             raise InputError(f"{path}: environment.manifest: {name} is not a kind that is read; list `packages`")
-        packages += tuple(as_requirement(each) for each in with_includes(manifest, manifests) if each.name != "python")
+        packages += tuple(as_requirement(each) for each in with_includes(manifest, repository) if each.name != "python")
     tasks = {claim.id: claim.experiment for claim in plan.claims}
     entries = (
         Ambiguity(

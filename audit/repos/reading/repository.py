@@ -87,11 +87,11 @@ class Repository:
         found: dict[str, Manifest | None] = {}
         while paths:
             path = paths.pop()
-            if path not in found and (manifest := found.setdefault(path, self._manifest(path))):
+            if path not in found and (manifest := found.setdefault(path, self.read_manifest(path))):
                 paths.update(filter(self.tree.files.__contains__, manifest.includes))
         return sorted(filter(None, found.values()), key=lambda each: (each.path.count("/"), each.path))
 
-    def _manifest(self, path: str) -> Manifest | None:
+    def read_manifest(self, path: str) -> Manifest | None:
         return manifests.read_manifest(path, self.tree.text(path))
 
     @cached_property

@@ -214,6 +214,7 @@ def test_the_papers_setup_wins_and_both_places_are_cited(tmp_path):
             "3.7",
             ["numpy==1.17", "six==1.12"],
         ),
+        ({"requirements.txt": "-c pins.txt\nnumpy", "pins.txt": "numpy==1.17\nsix==1.12"}, "3.7", ["numpy==1.17"]),
         *(
             ({"requirements.txt": f"numpy\n{line}"}, "3.7", ["numpy", f"own @ git+https://host.invalid/lab/own{end}"])
             for line, end in (
