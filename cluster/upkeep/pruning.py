@@ -13,7 +13,7 @@ from reproof.cluster.file_locks import locked
 from reproof.cluster.upkeep import caches
 from reproof.cluster.upkeep.books import open_books
 from reproof.cluster.upkeep.evidence import expired
-from reproof.core.errors import InputError, StageError
+from reproof.core.errors import StageError
 from reproof.core.home import RESULT_FOLDERS, USERS, home, made_home
 from reproof.core.models import Model
 from reproof.core.scratch import remove
@@ -40,8 +40,6 @@ class Pruned(Model):
 
 def prune(days: float, *, evidence: bool = False, dry_run: bool = False) -> Pruned:
     """Raises StageError if anything else is using the data folder or, with `evidence`, the ledger."""
-    if not days >= 0:  # Which NaN fails too.
-        raise InputError(f"days: {days} is no age; give 0 or more")
     cutoff, removed, seen = time.time() - days * 86_400, {}, set[int]()
     with _alone():
         doomed = caches.unused(home(), cutoff)

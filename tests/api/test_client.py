@@ -292,6 +292,8 @@ def test_a_comparison_on_a_server_gives_its_table_as_files_and_as_urls(client, w
     assert (status, result["trials"], result["incomplete"]) == (3, 8, 4)
     assert [cell["found"] for cell in result["cells"]] == [2, 2, 0, 0]
     assert "no_such_module" in result["cells"][-1]["cause"]
+    with pytest.raises(reproof.InputError, match="give a list"):
+        reproof.compare([changed], strategies="mixed")
 
     [campaign] = client.campaigns()
     assert campaign.reserved.evaluations == 0 < campaign.spent.evaluations

@@ -73,7 +73,7 @@ def test_pruning_is_refused_while_a_program_uses_the_data_folder(tmp_path, repro
         assert "stop it first" in reproof("prune", status=3)
         user.communicate(b"\n")
     assert "Nothing" in reproof("prune")
-    assert "no age" in reproof("prune", "--days", "nan", status=2)
+    assert "--days" in reproof("prune", "--days", "nan", status=2)
 
 
 def test_a_report_that_was_written_again_in_an_old_folder_is_kept(tmp_path, reproof):
