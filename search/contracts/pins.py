@@ -12,6 +12,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from reproof.core.requirements import logical_lines, option_of
 from reproof.core.text import decoded
 
 # An import's name says nothing certain about its package, and a wrong guess would install a stranger's code.
@@ -93,15 +94,26 @@ def _installed(path: list[str]) -> dict[str, tuple[str, str]]:
     return found
 
 
+def _requirements(file: Path, seen: set[str]) -> Iterator[str]:
+    """With those of the files that it includes or is constrained by."""
+    if os.path.isfile(file) and (real := os.path.realpath(file)) not in seen:
+        seen.add(real)
+        for _, line in logical_lines(decoded(file.read_bytes(), "replace")):
+            option, value = option_of(line)
+            yield from (
+                _requirements(file.parent / value, seen) if option in ("--requirement", "--constraint") else [line]
+            )
+
+
 def _locked(lock: Path) -> dict[str, list[str]]:
     """A lock that serves several Pythons can have several versions of a package."""
     versions: dict[str, list[str]] = {}
     with suppress(ValueError):
-        text = decoded(lock.read_bytes(), "replace")
         if lock.suffix == ".txt":
+            text = "\n".join(_requirements(lock, set()))
             pairs = re.findall(r"(?m)^\s*([\w.-]+)(?:\[.*\])?\s*==\s*([\w.!]+)(?![\w.!*])", text)
         else:
-            document = tomllib.loads(text)
+            document = tomllib.loads(decoded(lock.read_bytes(), "replace"))
             # The project itself, and what comes from a folder or a repository, is in no index.
             pairs = [
                 (package["name"], package["version"])

@@ -203,6 +203,12 @@ def test_a_lock_is_read_as_any_shell_saves_it(encoding):
     assert draft("x: np.ndarray", prelude="")[0]["environments"]["old"]["packages"] == ["numpy==1.21.0"]
 
 
+def test_a_pin_is_found_in_an_included_file():
+    write({"requirements.txt": '-r "pins/base é.txt"\n-r absent.txt', "pins/held.txt": "numpy==1.21.0"})
+    write({"pins/base é.txt": "numpy\n-c held.txt\n-r ../requirements.txt"})
+    assert draft("x: np.ndarray", prelude="")[0]["environments"]["old"]["packages"] == ["numpy==1.21.0"]
+
+
 def test_of_a_locks_versions_for_several_pythons_the_installed_one_is_pinned():
     info = ".venv/lib/python3.9/site-packages/numpy-2.0.2.dist-info"
     write({f"{info}/METADATA": "Name: numpy\nVersion: 2.0.2", f"{info}/RECORD": "numpy/__init__.py,,"})
