@@ -27,15 +27,22 @@ def check(place: str, revision: str | None) -> None:
         raise InputError(f"{revision!r} is not a revision; give a full commit, a branch or a tag")
 
 
-def _borrow(source: Path, revision: str, repository: Path) -> str:
-    """Let the repository read the source's objects, which is quicker than a copy. The revision's commit."""
+def _borrow(source: Path, revision: str, repository: Path) -> tuple[str, str]:
+    """Let the repository read the source's objects, which is quicker than a copy.
+
+    The revision's commit, and the source's path from the top of its repository.
+    """
     git = Git.apart(source, GIT_ALLOW_PROTOCOL="none", GIT_NO_LAZY_FETCH="1", **configured({"safe.directory": "*"}))
     (repository / "objects/info").mkdir(parents=True, exist_ok=True)
     objects = (source / git("rev-parse", "--git-path", "objects").strip()).resolve()
     (repository / "objects/info/alternates").write_bytes(os.fsencode(objects))
     if (shallow := objects.with_name("shallow")).is_file():
         (repository / "shallow").write_bytes(shallow.read_bytes())
-    return git("rev-parse", "--verify", f"{revision}^{{commit}}").strip()
+    try:
+        commit = git("rev-parse", "--verify", f"{revision}^{{commit}}").strip()
+    except GitError:
+        raise GitError(f"it has no commit {revision!r}") from None
+    return commit, git("rev-parse", "--show-prefix").removesuffix("\n")
 
 
 @contextmanager
@@ -65,13 +72,18 @@ def checkout(place: str, revision: str | None = None, watch: Callable[[], None] 
                     place,
                     revision or "HEAD",
                 )
-            commit = "FETCH_HEAD" if is_url(place) else _borrow(Path(place), revision or "HEAD", folder / ".git")
+                commit, within = "FETCH_HEAD", ""
+            else:
+                commit, within = _borrow(Path(place), revision or "HEAD", folder / ".git")
             git(*quiet, "checkout", "--quiet", "--detach", "--no-recurse-submodules", commit)
         except GitError as error:
             raise InputError(
                 f"{place} cannot be fetched ({error}); check it, and give a full commit, a branch or a tag"
             ) from None
-        yield folder
+        # In that commit the path may be a link, which could lead anywhere.
+        if not (part := folder / within).is_dir() or part.resolve() != folder.resolve() / within:
+            raise InputError(f"{place}: {revision} has no folder {within}; give a revision that has it")
+        yield part
 
 
 def name_of(place: str) -> str:

@@ -30,6 +30,16 @@ def test_a_folder_gives_one_line_of_json_with_no_score_and_imports_no_ray(tmp_pa
     ]
 
 
+def test_a_revision_of_a_folder_within_a_repository_is_that_folder_alone(tmp_path):
+    first = committed(tmp_path, {"top.py": "x = '/home/ann/x'"})
+    second = committed(tmp_path, {"part é/a.py": "y = '/home/ann/y'"})
+    result = json.loads(audit("repo", tmp_path / "part é", "--revision", second, "--json").stdout)
+    assert {each["path"] for each in result["findings"]} == {"a.py"} and result["commit"] == second
+    for revision, cause in ((first, "has no folder part é"), ("mian", "has no commit 'mian'")):
+        with pytest.raises(InputError, match=cause):
+            audit("repo", tmp_path / "part é", "--revision", revision)
+
+
 def test_the_text_the_page_and_sarif_say_the_same_and_keep_text_as_text(tmp_path):
     folder = write(tmp_path / "code", {"a b.py": "x = '/home/ann/x'  # <script>[1]"})
     run = audit("repo", folder, "--html", page := tmp_path / "a.html", "--sarif", log := tmp_path / "a.sarif")
