@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, Unpack
+from typing import TYPE_CHECKING, NoReturn, Self, Unpack
 
 from reproof.actors.tenants import Tenant, holder_problem
 from reproof.cluster.bundles import local_path, read_bundle
@@ -61,6 +61,10 @@ class Cancelled(KeyboardInterrupt):
 
     def __init__(self, result: SearchResult) -> None:
         self.result = result
+
+
+def _no_contract(*_: object) -> NoReturn:
+    raise AssertionError("this kind of job has no contract to load")
 
 
 class Session:
@@ -253,7 +257,7 @@ class Session:
         finally:
             self._tenant = usual
 
-    def context(self, load: Loader) -> Context:
+    def context(self, load: Loader = _no_contract) -> Context:
         return Context(self._site, local_store(), lambda _: self._tenant, load, self._report, self._at_once)
 
     def dispatch(

@@ -1,6 +1,5 @@
 """Work one lease, and tell the ledger how it ended, whatever happens."""
 
-import json
 import logging
 import threading
 from collections.abc import Callable, Iterator
@@ -11,19 +10,17 @@ from reproof.cluster.handlers import HANDLERS
 from reproof.cluster.jobs import from_ledger
 from reproof.cluster.ledger import LeaseLost, LeaseState, Ledger, LedgerError
 from reproof.cluster.ledger.limits import MAX_DOCUMENT
+from reproof.cluster.results import fitted
 from reproof.cluster.tenures import Crowded, Exhausted, Stopped, Tenure
 from reproof.core import telemetry
 from reproof.core.disks import DiskError, check_disks, disk_cause, disk_problem
 from reproof.core.errors import InputError, LimitError, StageError
-from reproof.search.reports import Report
 
 HEARTBEAT_SECONDS = 0.4
 _DISK_SECONDS = 5
 # Trying again would end the same way. Any other stage may have failed because a process or a node was lost.
 _FINAL_STAGES = ("source", "build", "load", "start")
 _log = logging.getLogger("reproof")
-
-TOO_LARGE = "(too large to list here; it is whole in the bundle)"
 
 
 @contextmanager
@@ -59,7 +56,7 @@ def work(ledger: Ledger, tenure: Tenure, context: Context) -> Outcome | None:
             outcome = HANDLERS[lease.job.kind](from_ledger(lease.job), tenure, context)
             if not outcome.memo:  # What failed for want of room must not pass for a finding.
                 check_disks()
-            if (result := _fitted(outcome.report)) is None:
+            if (result := fitted(outcome.report)) is None:
                 raise LimitError("report", f"it is longer than the {MAX_DOCUMENT:,} characters that a job can keep")
         except LeaseLost:
             raise
@@ -110,7 +107,7 @@ def _fail(ledger: Ledger, tenure: Tenure, error: Exception) -> Outcome | None:
         cause = StageError(tenure.stage, f"{type(error).__name__}: {error}")
     foreseen = isinstance(error, Failed | StageError | InputError)
     retryable = not (foreseen and (cause.stage in _FINAL_STAGES or isinstance(cause, LimitError)))
-    result = _fitted(report) if report else None
+    result = fitted(report) if report else None
     state = ledger.fail(
         lease,
         str(cause),
@@ -121,26 +118,3 @@ def _fail(ledger: Ledger, tenure: Tenure, error: Exception) -> Outcome | None:
         result=result,
     )
     return Outcome("incomplete", report) if report and state.ended else None
-
-
-def _fitted(report: Report) -> str | None:
-    """The report as JSON, in which NaN and the infinities stay numbers, since a result may be the text "NaN".
-
-    If the ledger would refuse its size, long values are left to the bundle. None if that is not enough.
-    """
-    if len(text := json.dumps(report.model_dump())) <= MAX_DOCUMENT:
-        return text
-    longest = MAX_DOCUMENT // 256
-
-    def shorten(item: dict[str, object]) -> dict[str, object]:
-        values = [key for key in ("old", "new", "first", "again", "old_outcome", "new_outcome") if key in item]
-        if "input" in item and isinstance(inputs := item["input"], dict):
-            item["input"] = {name: cut(value) for name, value in inputs.items()}
-            item |= {key: cut(item[key]) for key in values}
-        return item
-
-    def cut(value: object) -> object:
-        return value if len(json.dumps(value)) <= longest else TOO_LARGE
-
-    text = json.dumps(json.loads(text, object_hook=shorten))
-    return text if len(text) <= MAX_DOCUMENT else None

@@ -8,7 +8,7 @@ from os.path import commonprefix
 
 from reproof.api.models import Campaign, Job
 from reproof.cluster.reproductions.handlers import STEPS
-from reproof.cluster.settlement import TOO_LARGE
+from reproof.cluster.results import TOO_LARGE
 from reproof.core.text import printable
 
 KINDS = {

@@ -1,6 +1,5 @@
 """What is done for the two kinds of job of a comparison."""
 
-import json
 import zipfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,14 +10,13 @@ from reproof.cluster import outputs
 from reproof.cluster.contexts import Context, Outcome, resolver
 from reproof.cluster.jobs import ComparisonJob, TrialsJob
 from reproof.cluster.ledger import JobState, JobStatus
-from reproof.cluster.ledger.limits import MAX_DOCUMENT
+from reproof.cluster.results import Brief, whole_or_brief
 from reproof.cluster.stores import Store
 from reproof.cluster.tenures import Tenure
 from reproof.core.errors import StageError
 from reproof.core.progress import Progress
 from reproof.core.scratch import scratch_folder
 from reproof.search.comparisons.trials import Trial
-from reproof.search.reports import Report
 from reproof.search.searches import Options, Search, SearchSpec
 from reproof.search.trials.designs import Block
 from reproof.search.verdicts import Verdict
@@ -27,13 +25,6 @@ RESULT = "comparison.json"
 _ROWS = "trials.json"
 _TRIALS = TypeAdapter(list[Trial], config={"defer_build": True})
 _LONGEST_CAUSE = 1000
-
-
-class Brief(Report):
-    """A job's result, where the whole of it is in the job's evidence."""
-
-    name: str
-    summary: str
 
 
 def play(job: TrialsJob, tenure: Tenure, context: Context) -> Outcome:
@@ -81,9 +72,7 @@ def gather(job: ComparisonJob, tenure: Tenure, context: Context) -> Outcome:
         Path(folder, RESULT).write_text(result.to_json() + "\n", encoding="utf-8")
         evidence = outputs.keep(context.store, project, folder)
     verdict = Verdict.INCOMPLETE if result.exit_status else "compared"
-    if len(json.dumps(result.model_dump())) > MAX_DOCUMENT:
-        return Outcome(verdict, Brief(name=job.name, summary=f"Too large to list here; see {RESULT}."), evidence)
-    return Outcome(verdict, result, evidence)
+    return Outcome(verdict, whole_or_brief(result, job.name, f"Too large to list here; see {RESULT}."), evidence)
 
 
 def _trials(block: Block, status: JobStatus, store: Store, project: str) -> Iterator[Trial]:

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 
 from reproof.cluster import outputs
 from reproof.cluster.bundles import read_bundle
-from reproof.cluster.comparisons.handlers import Brief
 from reproof.cluster.contexts import Context, Outcome
 from reproof.cluster.investigations.jobs import InvestigateJob, VerifyJob
 from reproof.cluster.investigations.labs import open_lab
 from reproof.cluster.investigations.vaults import StoreVault
-from reproof.cluster.ledger.limits import MAX_DOCUMENT
+from reproof.cluster.results import exact_json, whole_or_brief
 from reproof.cluster.tenures import Tenure
 from reproof.core.protocols import Lab
 from reproof.core.scratch import scratch_folder
@@ -48,7 +47,7 @@ def investigate(job: InvestigateJob, tenure: Tenure, context: Context) -> Outcom
     from reproof.workflows.investigation.results import Investigation
 
     def begin(stage: str, so_far: Investigation) -> None:
-        tenure.save(_exact(so_far).encode(), tenure.usage)
+        tenure.save(exact_json(so_far).encode(), tenure.usage)
         _announce(tenure, context, stage)
 
     saved = Investigation.model_validate(json.loads(data)) if (data := tenure.lease.checkpoint) else None
@@ -56,7 +55,7 @@ def investigate(job: InvestigateJob, tenure: Tenure, context: Context) -> Outcom
         result = stages.investigate(subject, job.questions, lab, vault, saved, begin)
     _announce(tenure, context, "report")
     verdict = "incomplete" if result.exit_status else "investigated"
-    return _kept(verdict, result, {INVESTIGATION: _exact(result), REPORT: page(result)}, tenure, context)
+    return _kept(verdict, result, {INVESTIGATION: exact_json(result), REPORT: page(result)}, tenure, context)
 
 
 def verify(job: VerifyJob, tenure: Tenure, context: Context) -> Outcome:
@@ -64,12 +63,7 @@ def verify(job: VerifyJob, tenure: Tenure, context: Context) -> Outcome:
 
     with _opened(job.bundle, tenure, context) as (subject, lab, vault):
         result = verification.verify(subject, job.patch, lab, vault, job.seconds, partial(_announce, tenure, context))
-    return _kept(result.verdict, result, {VERIFICATION: _exact(result), "repair.patch": job.patch}, tenure, context)
-
-
-def _exact(result: Report) -> str:
-    """NaN and the infinities stay numbers, since a result may be the text "NaN"."""
-    return json.dumps(result.model_dump())
+    return _kept(result.verdict, result, {VERIFICATION: exact_json(result), "repair.patch": job.patch}, tenure, context)
 
 
 def _kept(verdict: str, result: Report, files: dict[str, str], tenure: Tenure, context: Context) -> Outcome:
@@ -77,6 +71,5 @@ def _kept(verdict: str, result: Report, files: dict[str, str], tenure: Tenure, c
         for name, text in files.items():
             Path(folder, name).write_text(text, encoding="utf-8", errors="backslashreplace")
         evidence = outputs.keep(context.store, tenure.lease.project, folder)
-    if len(_exact(result)) > MAX_DOCUMENT:
-        result = Brief(name=tenure.lease.job.name, summary=f"Too large to list here; see {next(iter(files))}.")
-    return Outcome(verdict, result, evidence)
+    summary = f"Too large to list here; see {next(iter(files))}."
+    return Outcome(verdict, whole_or_brief(result, tenure.lease.job.name, summary), evidence)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 from reproof.cluster.bundles import Bundle, archived, local_path, read_bundle
 from reproof.cluster.investigations import folders
@@ -40,10 +40,7 @@ def examine(session: "Session", bundle: PathLike, job_for: Callable[[Bundle], Jo
     """Run one job on a bundle, and give its evidence. The same job is resumed if it was interrupted."""
     from reproof.cluster.sessions import PROJECT
 
-    def no_contract(*_: object) -> NoReturn:
-        raise AssertionError("a bundle holds its own source")
-
-    context, store = session.context(no_contract), local_store()
+    context, store = session.context(), local_store()
     read = read_bundle(local_path(bundle), context.tenant(PROJECT).blobs)
     job = to_ledger(job_for(read))
     try:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import NoReturn
 
 from reproof.actors.images.bounds import ANYWHERE
 from reproof.actors.images.credentials import Credentials
@@ -64,11 +63,8 @@ def dispatch(session: Session, papers: Sequence[Paper]) -> list[JobStatus]:
             ended = sum(count for state, count in campaign.states.items() if state.ended)
             session.progress(Progress(name, "reproduce", ended, campaign.jobs))
 
-    def no_contract(*_: object) -> NoReturn:
-        raise AssertionError("a paper has no contract")
-
     key = digest_json([[paper.digest, *_environment_files(paper)] for paper in papers])
-    context = replace(session.context(no_contract), progress=lambda _: None)
+    context = replace(session.context(), progress=lambda _: None)
     labels = {"paper": name} if len(papers) == 1 else {}
     return session.dispatch(campaign_jobs(papers), key, labels, context, watch=watch)
 

@@ -1,6 +1,5 @@
 """A review on a server. Which searches it makes shows only as it goes, so they are parts of its one job."""
 
-import json
 import os
 import shutil
 import threading
@@ -13,7 +12,6 @@ from typing import Any
 from reproof.actors.images.trees import unpack
 from reproof.cluster import archives, handlers, outputs
 from reproof.cluster.bundles import read_bundle
-from reproof.cluster.comparisons.handlers import Brief
 from reproof.cluster.connections.records import stored
 from reproof.cluster.contexts import Context, Failed, Outcome
 from reproof.cluster.demands import Demand
@@ -21,7 +19,7 @@ from reproof.cluster.investigations import folders as investigations
 from reproof.cluster.investigations.intake import investigate_job
 from reproof.cluster.jobs import JobSpec, SearchJob, Tree, to_ledger
 from reproof.cluster.ledger import Cost, NotFound
-from reproof.cluster.ledger.limits import MAX_DOCUMENT
+from reproof.cluster.results import whole_or_brief
 from reproof.cluster.reviews import folders, snapshots
 from reproof.cluster.reviews.checkouts import Checkouts, Commit, name_version
 from reproof.cluster.reviews.jobs import ReviewJob, Snapshot
@@ -36,7 +34,7 @@ from reproof.core.errors import InputError, Outage, StageError
 from reproof.core.protocols import SIDES
 from reproof.core.scratch import scratch_folder
 from reproof.search.contracts.loading import LoadedContract
-from reproof.search.reports import Report, SearchResult
+from reproof.search.reports import SearchResult
 from reproof.workflows.investigation.questions import Questions
 from reproof.workflows.investigation.results import Blame
 from reproof.workflows.reviews.outputs import JSON
@@ -58,9 +56,7 @@ def review(job: ReviewJob, tenure: Tenure, context: Context) -> Outcome:
         result = reviewer.result()
         folders.write(result, reviewer.drafts, top / "reports")
         evidence = outputs.keep(context.store, tenure.lease.project, top / "reports")
-    report: Report = result
-    if len(json.dumps(result.model_dump())) > MAX_DOCUMENT:
-        report = Brief(name=job.name, summary=f"{result.summary[:1000]} The rest is in {JSON}.")
+    report = whole_or_brief(result, job.name, f"{result.summary[:1000]} The rest is in {JSON}.")
     return Outcome(result.eligibility if result.verdict == "not_run" else result.verdict, report, evidence)
 
 

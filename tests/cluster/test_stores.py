@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -74,6 +75,15 @@ def read(store, digest, project="team"):
 @given(content=st.binary(), project=st.from_regex(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", fullmatch=True))
 def test_what_was_put_is_read_back_by_another_process_s_store(url, put, content, project):
     assert read(open_store(url), put(open_store(url), content, project), project) == content
+
+
+@pytest.mark.parametrize("size", [0, 100, 9 << 20])
+def test_an_open_file_is_put_whether_it_is_in_memory_or_on_disk(url, size):
+    with tempfile.SpooledTemporaryFile(1000) as file:
+        file.write(content := os.urandom(size))
+        file.seek(0)
+        open_store(url).put("team", digest_bytes(content), file)
+    assert read(open_store(url), digest_bytes(content)) == content
 
 
 def test_the_inventory_has_the_files_of_every_part_with_their_sizes_and_times(url, put):
