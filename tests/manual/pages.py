@@ -68,7 +68,13 @@ PAGES = {
         swaps={"reproof replay BUNDLE": 'reproof replay "$(ls -t $REPROOF_HOME/evidence/local/*.zip | head -1)"'},
         elsewhere={"make ": _IN_CI, "pip install": _INSTALL},
     ),
-    "CONTRIBUTING.md": Page(elsewhere={"make ": _IN_CI}),
+    "CONTRIBUTING.md": Page(
+        elsewhere={
+            "make ": _IN_CI,
+            "REPROOF_TEST_TORCH_WHEEL": "tests/actors/test_pytorch.py",
+            "REPROOF_TEST_": ".ci/holders",
+        }
+    ),
     "docs/artifacts.md": Page(elsewhere={"bash centroids/": "tests/cluster/artifacts"}, worst_status=3),
     "docs/assistant.md": Page(
         REPAIR + BUNDLE + "cp examples/runs/runs.csv .",
@@ -126,8 +132,6 @@ PAGES = {
         "from reproof.core.home import home, local_blobs\nfrom reproof.core.specs import EnvironmentSpec",
         swaps={'["numpy"]': '["numpy==2.2.6"]'},
     ),
-    "docs/gpus.md": Page(elsewhere={"REPROOF_TEST_TORCH_WHEEL": "tests/actors/test_pytorch.py"}),
-    "docs/holders.md": Page(elsewhere={"REPROOF_TEST_": ".ci/holders"}),
     "docs/investigate.md": Page(
         REPAIR + BUNDLE + "cp repair.patch fix.patch; cp reference.py exact.py",
         python="import os; bundle, metres = os.environ['BUNDLE'], 1",
