@@ -12,6 +12,7 @@ def unused(home: Path, cutoff: float) -> dict[str, list[Path]]:
     """By kind. Reading a cache's record renews its time. Locks stay, so an image is rebuilt as it was."""
     found: dict[str, list[Path]] = {"images": [], "interpreters": [], "downloads": [], "copies": []}
     found["interpreters"] += _installations(home / "shared" / "interpreters", cutoff)
+    found["downloads"] += home.glob("shared/conda") if found["interpreters"] else ()
     for tenant in (home, *home.glob("projects/*")):
         images = tenant / "images"
         records = (*images.glob("locks/*.json"), *images.glob("containers/*.json"))

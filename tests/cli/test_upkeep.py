@@ -11,6 +11,7 @@ from zipfile import ZipFile
 
 import pytest
 
+from reproof.cluster.upkeep.caches import unused
 from tests.planning import write_plan
 
 
@@ -103,3 +104,11 @@ def test_a_backup_overwrites_nothing_and_a_damaged_one_restores_nothing(tmp_path
         archive.mkdir("evidence/local")
     reproof("restore", backup, home="other")
     assert (tmp_path / "other/audits/one/report.html").read_text() == "findings"
+
+
+def test_the_downloads_that_a_servers_projects_share_go_with_an_interpreter(tmp_path):
+    for name in ("shared/conda", "shared/interpreters/a"):
+        (tmp_path / name).mkdir(parents=True)
+    (tmp_path / "shared/interpreters/a.json").touch()
+    assert unused(tmp_path, time.time() - 60)["downloads"] == []
+    assert unused(tmp_path, time.time() + 60)["downloads"] == [tmp_path / "shared/conda"]
