@@ -32,6 +32,8 @@ class Uv:
     children: Children
     credentials: Credentials
     program: Path = field(default_factory=lambda: Path(find_uv_bin()))
+    temporary: Path | None = None
+    """Their TMPDIR, in which uv leaves lock files. A sandbox or a container has its own."""
 
     def run(
         self,
@@ -60,6 +62,8 @@ class Uv:
             "UV_PYTHON_DOWNLOADS": "never",
             "UV_SYSTEM_CERTS": "1",
         }
+        if self.temporary:
+            variables["TMPDIR"] = str(self.temporary)
         done = self.children.run(
             [self.program, *arguments, "--python", python, "--no-progress", "--color=never"],
             folder=self.scratch,

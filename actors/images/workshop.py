@@ -31,5 +31,5 @@ def workshop(
     conda = Conda(downloads / "conda", children)
     # Outside `folder`, which may lie within a git repository that a build backend would then take for its own.
     with scratch_folder() as scratch:
-        uv = Uv(downloads / "uv", scratch, children, credentials)
+        uv = Uv(downloads / "uv", scratch, children, credentials, temporary=scratch)
         yield Workshop(uv, conda, Interpreters(folder / "interpreters", conda, children), blobs)

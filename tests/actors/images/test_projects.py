@@ -41,13 +41,16 @@ def packed(machine, lock) -> set[str]:
         return set(archive.namelist())
 
 
-def test_a_compiled_project_is_built_against_each_sides_numpy_and_its_folder_is_left_alone(machine):
+def test_a_compiled_project_is_built_against_each_sides_numpy_and_its_folder_is_left_alone(
+    machine, monkeypatch, tmp_path_factory
+):
+    monkeypatch.setenv("TMPDIR", str(temporary := tmp_path_factory.mktemp("temporary")))
     machine.write({"pyproject.toml": PYPROJECT, "setup.py": SETUP.format(metadata={}), "probe.c": PROBE})
     before = listing(machine.folder)
     old, new = (machine.build(packages=[f"numpy=={version}"], project=".") for version in ("1.26.4", "2.2.6"))
     assert [machine.run(image, "import probe; print(probe.numpy_abi)") for image in (old, new)] == ["1", "2"]
     assert old.packages == {"numpy": "1.26.4", "probe": "0.3"}
-    assert listing(machine.folder) == before
+    assert listing(machine.folder) == before and not list(temporary.glob("uv-*"))
 
 
 @pytest.mark.slow
