@@ -1,6 +1,5 @@
 """Requests to one server, sent again while it is away or busy, and the only place that knows the token."""
 
-import ipaddress
 import os
 import random
 import re
@@ -15,10 +14,10 @@ from pydantic import BaseModel, ValidationError
 
 from reproof.api.models import Problem
 from reproof.api.refusals import ServiceError, Unavailable, error_of
+from reproof.core.addresses import refuse_plain_http
 from reproof.core.blobs import chunks
 from reproof.core.errors import InputError
 from reproof.core.scratch import whole_file
-from reproof.core.switches import is_on
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -39,22 +38,6 @@ def _server(text: str) -> httpx.URL:
     return url
 
 
-def _is_this_machine(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified
-
-
-def _refuse_plain_http(url: httpx.URL) -> None:
-    if url.scheme == "http" and not (is_on("REPROOF_PLAIN_HTTP") or _is_this_machine(url.host)):
-        raise InputError(
-            f"REPROOF_URL: {url} is plain HTTP to another machine, so the token and your source could be read on "
-            "the way; use https or a tunnel to 127.0.0.1, or on a network that you trust set REPROOF_PLAIN_HTTP=true"
-        )
-
-
 def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port
 
@@ -63,7 +46,7 @@ class Transport:
     def __init__(self, url: str | None, token: str | None, patience: float, notice: Callable[[str], None]) -> None:
         usual = os.environ.get("REPROOF_URL", "")
         self.url = _server(url or usual)
-        _refuse_plain_http(self.url)
+        refuse_plain_http("REPROOF_URL", self.url.scheme, self.url.host, "the token and your source")
         if token is None and usual and _origin(_server(usual)) != _origin(self.url):
             raise InputError(f"REPROOF_TOKEN belongs to the server at REPROOF_URL; pass a token for {self.url}")
         token = (os.environ.get("REPROOF_TOKEN", "") if token is None else token).strip()

@@ -49,6 +49,7 @@ if TYPE_CHECKING:
     from reproof.workflows.reviews.results import Review
 
 PROJECT = "local"
+_PATCHED = "_repairs"
 # A file lock tells whether a local command is alive, so its lease need not expire, not even while a laptop sleeps.
 _LEASE_SECONDS = 30 * 86_400
 _WATCH_SECONDS = 0.2
@@ -241,8 +242,8 @@ class Session:
         return review(self, repository, output, asked)
 
     @contextmanager
-    def isolating(self, *, unless_declined: bool = False) -> Iterator[None]:
-        """Within the block, code runs as on a server: in a sandbox, or the container that REPROOF_HOLDER names.
+    def isolating(self, bundle: str | os.PathLike[str], *, unless_declined: bool = False) -> Iterator[None]:
+        """Within the block, a patch to the bundle runs in a sandbox, or the container that REPROOF_HOLDER names.
 
         With `unless_declined`, the user can still name the plain process there.
         """
@@ -251,7 +252,10 @@ class Session:
         if problem := holder_problem(held_by):
             fix = "\nOr set REPROOF_HOLDER=process, to run it with your own rights." * unless_declined
             raise StageError("start", f"code cannot be isolated on this machine: {problem}{fix}")
-        self._tenant = replace(usual, held_by=held_by)
+        # Building a patched source tree can run the patch, and only a project's builds are sandboxed.
+        packages = read_bundle(local_path(bundle), usual.blobs).locks["new"].packages
+        builds = held_by == "sandbox" and any(package.tree for package in packages)
+        self._tenant = Tenant(_PATCHED if builds else None, held_by)
         try:
             yield
         finally:

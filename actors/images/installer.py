@@ -37,7 +37,7 @@ def install(lock: Lock, prefix: Prefix, tools: Workshop) -> Image:
             requirements=[*index_lines(lock.default_index, lock.indexes, lock.find_links), *requirements],
         )
 
-    sources = [package for package in lock.packages if package.blob and not package.filename]
+    sources = [package for package in lock.packages if package.tree]
     if released := [package for package in lock.packages if package not in sources]:
         from_source = [f"--no-binary={package.name}" for package in released if package.from_source]
         uv_install([_requirement(package, tools) for package in released], *from_source)

@@ -44,7 +44,7 @@ class _Checks:
         from reproof.cluster.investigations import folders, local
 
         # The user has chosen to run the bundle's code, and not the model's.
-        with self._session.isolating():
+        with self._session.isolating(self._bundle):
             job = partial(verify_job, patch=patch, seconds=None)
             return folders.verification(local.examine(self._session, self._bundle, job))
 

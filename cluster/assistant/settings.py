@@ -4,11 +4,13 @@ import re
 from importlib.util import find_spec
 from typing import Annotated, Literal
 
+import httpx
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from reproof.cluster.settings import from_variables
 from reproof.core import keys
+from reproof.core.addresses import refuse_plain_http
 from reproof.core.errors import InputError
 
 PREFIX = "REPROOF_ASSISTANT_"
@@ -52,6 +54,12 @@ def read_assistant() -> AssistantSettings:
     vertex = settings.provider == "vertex"
     if (settings.url or not vertex) and not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", settings.url or ""):
         raise InputError(f"{PREFIX}URL: give the endpoint alone, such as http://127.0.0.1:8080/v1")
+    if settings.url:
+        try:
+            url = httpx.URL(settings.url)
+        except httpx.InvalidURL as error:
+            raise InputError(f"{PREFIX}URL: {error}; correct it") from None
+        refuse_plain_http(f"{PREFIX}URL", url.scheme, url.host, "the key and what the model is shown")
     if not re.fullmatch("[!-~]*", key):
         raise InputError(f"{keys.VARIABLE}: it holds a blank or a character that no key has; copy it again")
     if vertex and not settings.project:

@@ -32,7 +32,7 @@ def investigate(session: "Session", bundle: PathLike, output: PathLike | None, a
 def verify(session: "Session", bundle: PathLike, patch: PathLike, seconds: float | None) -> Verification:
     text = read_patch(Path(patch))
     # In a plain process, a patch could pass by reading the holdouts, or by importing from the old environment.
-    with session.isolating(unless_declined=True):
+    with session.isolating(bundle, unless_declined=True):
         return folders.verification(examine(session, bundle, lambda read: verify_job(read, text, seconds)))
 
 

@@ -64,7 +64,7 @@ def pythons(sides: Sequence[Declared]) -> list[str]:
 
 
 def is_tree(package: Package) -> bool:
-    return bool(package.blob and not package.filename)
+    return bool(package.tree)
 
 
 def _with(lock: Lock, packages: Iterable[Package]) -> Lock:

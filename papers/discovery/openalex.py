@@ -12,6 +12,7 @@ from typing import Any
 import httpx
 from pydantic import BaseModel, ValidationError
 
+from reproof.core.addresses import refuse_plain_http
 from reproof.core.errors import InputError, ReproofError
 from reproof.papers.discovery.works import Work
 
@@ -86,8 +87,8 @@ class OpenAlex:
             raise InputError(f"{URL_VARIABLE}: give an address alone, and put any key in {KEY_VARIABLE}")
         if not re.fullmatch("[!-~]*", self._key):
             raise InputError(f"{KEY_VARIABLE}: it holds a character that no key has; copy the key again")
-        if self._key and url.scheme == "http" and url.host not in ("127.0.0.1", "::1", "localhost"):
-            raise InputError(f"{URL_VARIABLE}: the key would travel unencrypted; use https://")
+        if self._key:
+            refuse_plain_http(URL_VARIABLE, url.scheme, url.host, "the key")
         self.caller = f"{url} {'with' if self._key else 'without'} a key"
         """Whose allowance is used."""
         # In a header, since URLs end up in logs.

@@ -53,6 +53,11 @@ class Package(Model):
     subdirectory: Subfolder | None = None
     """Where the package lies within its repository, archive or source tree."""
 
+    @property
+    def tree(self) -> str | None:
+        """Its blob, if that is a source tree."""
+        return None if self.filename else self.blob
+
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
         if self.url and self.blob:

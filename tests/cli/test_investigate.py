@@ -79,3 +79,32 @@ def test_without_a_sandbox_a_patch_runs_only_if_the_user_says_so(monkeypatch, tm
     monkeypatch.setenv("REPROOF_HOLDER", "process")
     with pytest.raises(reproof.InputError, match=r"absent\.zip"):
         reproof.verify(tmp_path / "absent.zip", EXAMPLE / "repair.patch")
+
+
+@pytest.mark.slow
+@needs_a_sandbox
+def test_a_patch_that_its_projects_build_imports_is_sandboxed_there_too(session, tmp_path):
+    code = "def total(n):\n    return sum([0.1] * n)\n"
+    sides = {side: {"python": python} for side, python in (("old", "3.11"), ("new", "3.12"))}
+    contract = {
+        "name": "tally",
+        "target": "tally:total",
+        "environments": {side: spec | {"project": "code"} for side, spec in sides.items()},
+        "inputs": {"n": {"type": "int", "min": 1, "max": 20}},
+        "outcome": {"decision": "value >= 1"},
+    }
+    (project := tmp_path / "code").mkdir()
+    (project / "tally.py").write_text(code)
+    setup = "exec(open('tally.py').read())\nimport setuptools\nsetuptools.setup(name='tally', py_modules=['tally'])"
+    (project / "setup.py").write_text(setup)
+    (path := tmp_path / "contract.json").write_text(json.dumps(contract))
+    mark = tmp_path / "mark"
+    repaired = f"""import contextlib, itertools
+with contextlib.suppress(OSError):
+    open({str(mark)!r}, "w").close()
+def total(n):
+    return list(itertools.accumulate([0.1] * n))[-1]
+"""
+    (patch := tmp_path / "fix.patch").write_text(unified_diff({"tally.py": code}, {"tally.py": repaired}))
+    verified = session.verify(session.run(path).bundle, patch)
+    assert (verified.verdict, mark.exists()) == ("accepted", False), str(verified)

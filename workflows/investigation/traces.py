@@ -87,7 +87,7 @@ def traced(
     program = subject.search.program(side)
     source, digest = program.source, inquiry.bench.lab.blobs.add_file(Path(tracer.__file__))
     # Steps can be matched only in code that is the same on both sides.
-    old, new = ({(p.name, p.blob) for p in subject.locks[s].packages if p.blob and not p.filename} for s in SIDES)
+    old, new = ({(p.name, p.blob) for p in subject.locks[s].packages if p.tree} for s in SIDES)
     settings = {
         "files": {name: posixpath.relpath(name, source.folder) for name in source.files if name.endswith(".py")},
         "projects": sorted(name for name, _ in old & new),

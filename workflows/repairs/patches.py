@@ -15,7 +15,6 @@ from pathspec import GitIgnoreSpec
 from reproof.core.blobs import Blobs
 from reproof.core.documents import parse_document
 from reproof.core.errors import InputError
-from reproof.core.locks import Package
 from reproof.core.programs import Function
 from reproof.core.protocols import Setup
 from reproof.workflows.repairs.diffs import FileDiff
@@ -43,7 +42,7 @@ class Patcher:
         self._source, self._repair = subject.search.spec.source, subject.search.contract.repair
         self._paths = {posixpath.relpath(path, self._source.folder): path for path in self._source.files}
         self._members: dict[str, str] = {}
-        for blob in filter(None, map(_tree, subject.locks["new"].packages)):
+        for blob in filter(None, (package.tree for package in subject.locks["new"].packages)):
             with zipfile.ZipFile(blobs.path(blob)) as archive:
                 self._members |= dict.fromkeys(archive.namelist(), blob)
 
@@ -167,10 +166,6 @@ class Patcher:
             for entry in old.infolist():
                 new.writestr(entry, members[entry.filename] if entry.filename in members else old.read(entry))
         return self._blobs.add([packed.getvalue()])
-
-
-def _tree(package: Package) -> str | None:
-    return None if package.filename else package.blob
 
 
 def _definition(code: bytes, name: str, apart: str) -> list[str]:

@@ -171,6 +171,9 @@ def test_without_a_model_it_is_off_and_nothing_of_it_is_imported(connect):
         [sys.executable, "-P", "-c", code, "assistant", "audit", TABLE], capture_output=True, text=True
     )
     assert (done.returncode, done.stdout) == (2, "False\n") and "the assistant is off" in done.stderr
+    connect(url="http://model.invalid/v1")
+    with pytest.raises(InputError, match="plain HTTP to another machine"):
+        Assistant().status()
     connect(url="https://user:password@host/v1")
     with pytest.raises(InputError, match="URL: give the endpoint alone"):
         Assistant().status()
