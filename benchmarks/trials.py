@@ -18,9 +18,9 @@ from reproof.search.schedules import FIRST_BATCH
 TRIALS, WARM_UP, TURNS = 1000, 4, 3
 
 
-def reproof_seconds() -> float:
+def reproof_seconds(workers: int | None = None) -> float:
     """From the call to the written report: the ledger, the trials, their confirmation and the statistics."""
-    with Session() as session:
+    with Session(workers) as session:
 
         def compare(trials: int) -> float:
             with tempfile.TemporaryDirectory() as folder:
@@ -61,9 +61,11 @@ def main() -> None:
     with embedded_ray(cores()), redirect_stdout(sys.stderr):
         turns = [(reproof_seconds(), tune_seconds()) for _ in range(TURNS)]
     ours, theirs = map(median, zip(*turns, strict=True))
+    crowded = median(reproof_seconds(cores()) for _ in range(TURNS))
     targets = Targets()
     figure = f"{TRIALS:,} one-batch trials take {ours:.1f} s, and Ray Tune's empty ones {theirs:.1f} s"
     targets.check(ours <= theirs / 4, f"{figure}: {ours / theirs:.0%}", "at most 25%")
+    print(f"With a worker for each core they take {crowded:.1f} s: {crowded / theirs:.0%}")
     targets.exit()
 
 
