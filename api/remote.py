@@ -152,11 +152,8 @@ class RemoteSession:
         return [(job.name, shortcoming(job.name, job.state, job.cause, job.result)) for job in jobs]
 
     def replay(self, bundle: PathLike, *, digest: str | None = None) -> ReplayResult:
-        job = next(
-            self.jobs(
-                self._client.prepare(JobRequest(kind="replay", bundle=known_bundle(self._client, bundle, digest)))
-            )
-        )
+        request = JobRequest(kind="replay", bundle=known_bundle(self._client, bundle, digest))
+        job = next(self.jobs(self._client.prepare(request)))
         if job.result is None:
             raise self._failure(job)
         return ReplayResult.model_validate(job.result)
@@ -167,18 +164,16 @@ class RemoteSession:
         from reproof.cluster.investigations import folders
 
         questions, folder = ask(asked), folders.claim(output)
-        with self._evidence(
-            JobRequest(kind="investigate", bundle=known_bundle(self._client, bundle), questions=questions)
-        ) as archive:
+        request = JobRequest(kind="investigate", bundle=known_bundle(self._client, bundle), questions=questions)
+        with self._evidence(request) as archive:
             return folders.investigation(archive, folder)
 
     def verify(self, bundle: PathLike, patch: PathLike, *, seconds: float | None = None) -> "Verification":
         from reproof.cluster.investigations import folders
 
         fields = {"kind": "verify", "patch": read_patch(Path(patch)), "seconds": seconds}
-        with self._evidence(
-            validate(JobRequest, fields | {"bundle": known_bundle(self._client, bundle)}, "options")
-        ) as archive:
+        request = validate(JobRequest, fields | {"bundle": known_bundle(self._client, bundle)}, "options")
+        with self._evidence(request) as archive:
             return folders.verification(archive)
 
     def review(
