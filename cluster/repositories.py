@@ -3,8 +3,8 @@
 import ipaddress
 import re
 import socket
-import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -24,9 +24,12 @@ _REVISION = re.compile(r"\w[\w./@+-]*", re.ASCII)
 
 
 def export_commit(
-    url: str, revision: str, scratch: Path, settings: Settings, stopping: threading.Event
+    url: str, revision: str, scratch: Path, settings: Settings, check: Callable[[], None]
 ) -> tuple[str, str, Path]:
-    """The URL without its login, the full commit, and a tar archive of its files within the empty folder `scratch`."""
+    """The URL without its login, the full commit, and a tar archive of its files within the empty folder `scratch`.
+
+    If `check` raises, the fetch ends with that.
+    """
     public, parts = public_url(url, revision), _parsed(url)
     login = parts.netloc.rpartition("@")[0]
     # A redirect could lead anywhere, and one pack is quicker to measure than loose objects.
@@ -36,7 +39,7 @@ def export_commit(
     repository, archive = scratch / "repository", scratch / "commit.tar"
     git = Git.apart(
         scratch,
-        partial(_check_limits, repository, archive, settings, time.monotonic() + settings.git_seconds, stopping),
+        partial(_check_limits, repository, archive, settings, time.monotonic() + settings.git_seconds, check),
         GIT_DIR=repository,
         GIT_ALLOC_LIMIT=str(max(settings.max_unpacked_bytes, 16 << 20)),
         **configured(config),
@@ -89,7 +92,7 @@ def pinned_addresses(parts: SplitResult, settings: Settings) -> dict[str, str]:
 
 
 def _check_limits(
-    repository: Path, archive: Path, settings: Settings, deadline: float, stopping: threading.Event
+    repository: Path, archive: Path, settings: Settings, deadline: float, check: Callable[[], None]
 ) -> None:
     def size(path: Path) -> int:
         with suppress(FileNotFoundError):
@@ -105,5 +108,4 @@ def _check_limits(
         )
     if time.monotonic() > deadline:
         raise InputError(f"fetching took more than {settings.git_seconds:g} seconds; upload an archive")
-    if stopping.is_set():
-        raise InterruptedError("the server is stopping")
+    check()

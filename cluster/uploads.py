@@ -24,7 +24,11 @@ class Uploads:
     """A fetch that is under way when `stopping` is set gives up."""
 
     def __init__(self, ledger: Ledger, store: Store, settings: Settings, stopping: threading.Event) -> None:
-        self._ledger, self._store, self.settings, self.stopping = ledger, store, settings, stopping
+        self._ledger, self._store, self.settings, self._stopping = ledger, store, settings, stopping
+
+    def check_running(self) -> None:
+        if self._stopping.is_set():
+            raise InterruptedError("the server is stopping")
 
     def add_archive(self, project: str, archive: Path, *, skip_links: bool = False) -> tuple[str, Contents]:
         with scratch_folder() as scratch:
@@ -39,7 +43,7 @@ class Uploads:
     def add_commit(self, project: str, url: str, revision: str) -> tuple[str, str, str]:
         """The archive's digest, the URL without its login, and the full commit."""
         with scratch_folder() as scratch:
-            public, commit, archive = export_commit(url, revision, scratch, self.settings, self.stopping)
+            public, commit, archive = export_commit(url, revision, scratch, self.settings, self.check_running)
             return self.add_archive(project, archive, skip_links=True)[0], public, commit
 
     def has_source(self, project: str, digest: str) -> bool:

@@ -3,7 +3,6 @@
 import signal
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from reproof.cluster.repo_audits.checkouts import checkout
 from reproof.cluster.repo_audits.jobs import SECONDS, RepoAuditJob
 from reproof.cluster.repositories import export_commit
 from reproof.cluster.settings import read_settings
-from reproof.cluster.tenures import Tenure, watched
+from reproof.cluster.tenures import Tenure
 from reproof.cluster.trees import Trees
 from reproof.core.errors import InputError, StageError
 from reproof.core.scratch import scratch_folder
@@ -56,9 +55,8 @@ def _audit(job: RepoAuditJob, tenure: Tenure, context: Context) -> AuditReport:
         folder = Trees(context.store).root(tenure.lease.project, Tree(archive=job.archive))
         return _run(job, folder, tenure).model_copy(update={"commit": job.commit, "source": job.archive})
     with scratch_folder() as scratch:
-        settings, stopping = read_settings(), threading.Event()
-        with watched(tenure.check, stopping.set):
-            _, commit, exported = export_commit(job.git, job.revision or "HEAD", scratch, settings, stopping)
+        settings = read_settings()
+        _, commit, exported = export_commit(job.git, job.revision or "HEAD", scratch, settings, tenure.check)
         archives.normalise(exported, scratch / "source", settings, skip_links=True)
         unpack(scratch / "source", scratch / "tree")
         return _run(job, scratch / "tree", tenure).model_copy(update={"commit": commit, "source": job.git})

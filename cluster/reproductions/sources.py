@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -17,7 +16,6 @@ from reproof.cluster.reproductions.folders import MAX_FILES
 from reproof.cluster.reproductions.gaps import MOST_NAMED, fill_gaps
 from reproof.cluster.reproductions.steps import Hindered, Sourced, Task, cause_of
 from reproof.cluster.settings import Settings, read_settings
-from reproof.cluster.tenures import watched
 from reproof.core.digests import digest_file, digest_json
 from reproof.core.errors import InputError
 from reproof.core.git import Git, GitError
@@ -105,9 +103,8 @@ def _fetch(task: Task, scratch: Path, root: Path) -> tuple[str, list[str]]:
     (scratch := scratch / "git").mkdir()
     try:
         if task.shelf.tenant.project:
-            settings, stopping = read_settings(), threading.Event()
-            with watched(task.tenure.check, stopping.set):
-                _, commit, tar = export_commit(url, revision, scratch, settings, stopping)
+            settings = read_settings()
+            _, commit, tar = export_commit(url, revision, scratch, settings, task.tenure.check)
         else:
             settings = Settings.model_construct(max_files=MAX_FILES, max_unpacked_bytes=sys.maxsize)
             commit, tar = _export_own(task, url, revision, scratch)

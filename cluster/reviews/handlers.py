@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -27,7 +26,7 @@ from reproof.cluster.reviews.reviewer import Reviewer
 from reproof.cluster.settings import TooLarge, read_settings
 from reproof.cluster.sites import cores
 from reproof.cluster.submissions import excesses
-from reproof.cluster.tenures import Crowded, Part, Tenure, watched
+from reproof.cluster.tenures import Crowded, Part, Tenure
 from reproof.cluster.trees import Trees
 from reproof.core.documents import refuse
 from reproof.core.errors import InputError, Outage, StageError
@@ -70,10 +69,10 @@ def _check_out(job: ReviewJob, snapshot: Snapshot, folder: Path, tenure: Tenure,
     except NotFound:
         raise InputError(f"the connection {job.connection} was removed") from None
     url = connection.forge(connection.secret("token")).git_url
-    settings, stopping = read_settings(), threading.Event()
-    with scratch_folder() as made, watched(tenure.check, stopping.set):
+    settings = read_settings()
+    with scratch_folder() as made:
         try:
-            _, commit, tar = snapshots.fetch(url, snapshot.commit, made, settings, stopping)
+            _, commit, tar = snapshots.fetch(url, snapshot.commit, made, settings, tenure.check)
         except TooLarge:
             raise
         except InputError as error:  # The service has just named this commit, so another attempt may get it.

@@ -36,7 +36,7 @@ def _snapshot(revision: Revision, project: str, uploads: Uploads) -> tuple[Snaps
     if revision.git is not None:
         with scratch_folder() as scratch:
             url, commit, tar = fetch(
-                revision.git, revision.revision or "HEAD", scratch, uploads.settings, uploads.stopping
+                revision.git, revision.revision or "HEAD", scratch, uploads.settings, uploads.check_running
             )
             archive, _ = uploads.add_archive(project, tar, skip_links=True)
         return Snapshot(commit=commit.id, archive=archive, day=commit.day), {"git": url, "commit": commit.id}

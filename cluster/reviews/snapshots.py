@@ -1,7 +1,7 @@
 """A commit of a repository that a server fetches, with its day."""
 
 import tarfile
-import threading
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,10 +12,10 @@ from reproof.core.errors import InputError
 
 
 def fetch(
-    url: str, revision: str, scratch: Path, settings: Settings, stopping: threading.Event
+    url: str, revision: str, scratch: Path, settings: Settings, check: Callable[[], None]
 ) -> tuple[str, Commit, Path]:
     """As `export_commit`."""
-    public, commit, archive = export_commit(url, revision, scratch, settings, stopping)
+    public, commit, archive = export_commit(url, revision, scratch, settings, check)
     try:
         with tarfile.open(archive, "r:") as tar:
             first = tar.next()

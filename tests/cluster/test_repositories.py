@@ -7,6 +7,7 @@ import pytest
 from reproof.cluster.archives import normalise
 from reproof.cluster.repositories import export_commit
 from reproof.cluster.settings import Settings, TooLarge
+from reproof.cluster.uploads import Uploads
 from reproof.core.errors import InputError
 from tests.git_servers import git_server
 
@@ -26,7 +27,8 @@ def fetch(git, tmp_path_factory):
         git.requests.clear()
         scratch, settings = tmp_path_factory.mktemp("fetch"), Settings(**{"git_hosts": git.host} | settings)
         url = url.format(host=git.host, folder=git.folder)
-        _, commit, archive = export_commit(url, revision, scratch, settings, stopping or threading.Event())
+        uploads = Uploads(None, None, settings, stopping or threading.Event())
+        _, commit, archive = export_commit(url, revision, scratch, settings, uploads.check_running)
         normalise(archive, scratch / "normal", settings, skip_links=True)
         with zipfile.ZipFile(scratch / "normal") as files:
             return commit, {name: files.read(name).decode() for name in files.namelist() if name[0] != "."}
