@@ -21,7 +21,7 @@ from reproof.cluster.redis_server import configured_redis
 from reproof.cluster.settings import Settings, read_settings
 from reproof.cluster.stores import open_store
 from reproof.core.errors import StageError
-from reproof.core.keys import assistant_key, secret_key
+from reproof.core.keys import withhold_keys
 
 # Long enough for a restart of Redis. After that, a client is better served by a 503 than by silence.
 _REQUEST_PATIENCE_SECONDS = 10
@@ -35,8 +35,7 @@ def serve(host: str, port: int, *, api: bool = True, dispatch: bool = True, work
     settings, stop = read_settings(), threading.Event()
     for name in ("REPROOF_ADMIN_TOKEN", "REPROOF_REDIS_URL"):
         os.environ.pop(name, None)  # No process that this one starts needs them.
-    assistant_key()
-    secret_key()
+    withhold_keys()
     try:
         with suppress(KeyboardInterrupt), ExitStack() as stack:
             listener = stack.enter_context(listening(host, port)) if api else None

@@ -63,10 +63,6 @@ def pythons(sides: Sequence[Declared]) -> list[str]:
     return sorted(fitting, key=lambda python: _PYTHONS[python] > year)[:_MOST_PYTHONS] or [sides[0].python or ""]
 
 
-def is_tree(package: Package) -> bool:
-    return bool(package.tree)
-
-
 def _with(lock: Lock, packages: Iterable[Package]) -> Lock:
     return lock.model_copy(update={"packages": tuple(sorted(packages, key=lambda package: package.name))})
 
@@ -179,7 +175,7 @@ class Resolver:
         # What stays keeps its files and their hashes.
         kept = {(package.name, package.version): package for package in lock.packages}
         packages = [kept.get((package.name, package.version), package) for package in found.packages]
-        return _with(found, [*packages, *filter(is_tree, lock.packages)])
+        return _with(found, [*packages, *(each for each in lock.packages if each.tree)])
 
     def project(self, side: Declared, lock: Lock) -> Package:
         """The project alone. What it requires is not looked at, since the old side need not meet that."""
@@ -187,7 +183,7 @@ class Resolver:
         pins = [f"{each.name}=={each.version}" for each in lock.packages if each.version and not each.blob]
         text = "\n".join(["--no-deps", *_sources(lock), *(() if "build-system" in side.project.pyproject else pins)])
         found = self._resolve(side.project.folder, text, python=series(lock), project=".")
-        return next(filter(is_tree, found.packages))
+        return next(each for each in found.packages if each.tree)
 
     def extended(self, lock: Lock, wishes: Iterable[Requirement], side: Declared) -> Lock:
         """With those of the packages that it lacks. None of its own moves."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 
-from reproof.cluster.reviews.environments import Declared, Resolved, Resolver, is_tree, pythons, series, with_packages
+from reproof.cluster.reviews.environments import Declared, Resolved, Resolver, pythons, series, with_packages
 from reproof.core.errors import InputError, Outage, StageError
 from reproof.core.locks import Lock
 from reproof.workflows.reviews.options import ReviewOptions
@@ -65,7 +65,7 @@ def declared_locks(resolver: Resolver, sides: Mapping[str, Declared], options: R
         raise errors[0]
     found = min(results, key=lambda each: each[0])[1]
     # The repository's own packages are source, which is the same on both sides.
-    trees = list(filter(is_tree, found["new"].lock.packages))
+    trees = [each for each in found["new"].lock.packages if each.tree]
     return {side: Resolved(with_packages(each.lock, trees), each.as_of) for side, each in found.items()}
 
 
