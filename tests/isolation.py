@@ -76,6 +76,11 @@ def descendants(pid=None):
     return set(psutil.Process(pid).children(recursive=True))
 
 
+def marked(mark):
+    """The processes that have this among their arguments, in whichever container of this machine."""
+    return {process for process in psutil.process_iter(["cmdline"]) if mark in (process.info["cmdline"] or ())}
+
+
 def all_end(processes, seconds=5):
     def runs(process):
         try:

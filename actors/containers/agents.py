@@ -20,11 +20,11 @@ from reproof.actors.containers.inside.scratch import WORK
 from reproof.actors.containers.proxies import Proxy
 from reproof.actors.containers.wires import SILENCE_SECONDS
 from reproof.actors.sandboxes import gateway
-from reproof.actors.sandboxes.limits import LARGEST_ANSWER, mebibytes
+from reproof.actors.sandboxes.limits import LARGEST_ANSWER, TOOK_THE_DISK, disk_outage, mebibytes
 from reproof.actors.sandboxes.syscalls import seccomp_call, seccomp_filter
 from reproof.core.errors import LimitError, Outage, StageError
 
-_MODULES = ("channel", "confinement", "scratch", "agent")
+_MODULES = ("channel", "confinement", "disk", "scratch", "agent")
 _BOOTSTRAP = """
 import json, sys
 package, sources = json.loads(sys.stdin.buffer.readline().decode())
@@ -113,12 +113,14 @@ class Agent:
                     self.proxy.connect(self.channel, note["connect"])
                 elif (child := self.child) and note.get("child") == child.number:
                     child.hear(note)
+        except Outage as error:
+            outage = error
         except _CHANNEL_ERRORS as error:
             said = self._wire.errors() or "it was removed or killed, or ran out of memory"
-            unknown = Outage("place", f"the container was lost ({said}; {error!r})")
+            outage = Outage("place", f"the container was lost ({said}; {error!r})")
         self.usable = False
         self._wire.cut()
-        self.lost = (None if self._closed else self._box.cause()) or unknown
+        self.lost = (None if self._closed else self._box.cause()) or outage
         for stream in list(self.channel.streams.values()):
             stream.close(self.lost)
         if child := self.child:
@@ -216,10 +218,12 @@ class ContainerChild:
         if "status" not in note:
             return
         limits = self._agent.order.limits
+        if note["disk"] and (outage := disk_outage(limits, *note["disk"])):
+            raise outage
         passed = {
             "memory": f"it used more than {mebibytes(limits.memory)} of memory",
             "printed": f"it printed more than {mebibytes(limits.printed_bytes)}",
-            "disk": "it took too much of the disk",
+            "disk": TOOK_THE_DISK,
         }.get(note["passed"])
         self.stopped_because, self._status = self.stopped_because or passed, int(note["status"])
         if not note["reusable"]:

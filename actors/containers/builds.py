@@ -160,6 +160,7 @@ class Builds:
                 with suppress(BrokenPipeError), child.stdin:
                     pickle.dump(task, child.stdin)
                 if not (line := child.stdout.readline(_LONGEST_ANSWER)):
+                    child.wait()  # An outage is raised here.
                     raise failure(f"the build's container ended: {child.errors()}")
                 try:
                     if "error" in (answer := json.loads(line)):

@@ -22,7 +22,7 @@ from reproof.actors.containers.engines import LABEL, Box, Order, Part, new_name
 from reproof.actors.containers.manifests import manifest
 from reproof.actors.containers.settings import PodSettings, read
 from reproof.actors.containers.wires import SILENCE_SECONDS, Wire, shared
-from reproof.actors.sandboxes.limits import mebibytes
+from reproof.actors.sandboxes.limits import TOOK_THE_DISK, mebibytes
 from reproof.core.errors import LimitError, Outage, StageError
 from reproof.core.locks import ContainerImage
 
@@ -178,7 +178,7 @@ class _Pod:
         if status["phase"] == "Failed" and "reason" in status:
             message = status.get("message", "").strip()
             if status["reason"] == "Evicted" and "exceeds the limit" in message:
-                return LimitError("place", f"the pod was evicted, because it took too much of the disk: {message}")
+                return LimitError("place", f"the pod was evicted, because {TOOK_THE_DISK}: {message}")
             verb = "was evicted" if status["reason"] == "Evicted" else f"failed ({status['reason']})"
             return Outage("place", f"the pod {verb}: {message}")
         for container in status.get("containerStatuses", []):

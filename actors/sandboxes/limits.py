@@ -4,11 +4,13 @@ import mmap
 import os
 import re
 import resource
-import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from reproof.actors.containers.inside.disk import DiskWatch
+from reproof.core.errors import Outage
 
 # Private folders that are held in memory.
 TEMPORARY_FOLDERS = ("/tmp", "/dev/shm")
@@ -16,6 +18,7 @@ TEMPORARY_FOLDERS = ("/tmp", "/dev/shm")
 COMMAND_PROCESSES = 4096
 # A child's answer to one request. Arbitrary.
 LARGEST_ANSWER = 256 << 20
+TOOK_THE_DISK = "it took too much of the disk"
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,14 @@ def mebibytes(size: int) -> str:
     return f"{size >> 20:,} MiB"
 
 
+def disk_outage(limits: Limits, before: int, after: int, files: int) -> Outage | None:
+    """From a `DiskWatch`'s figures. None if the child's own files passed the limit, or came within a tenth of it."""
+    if files >= limits.disk_bytes * 0.9:
+        return None
+    fall = f"the free space of the disk fell from {mebibytes(before)} to {mebibytes(after)}"
+    return Outage("disk", f"{fall}, so work whose files took {mebibytes(files)} was stopped; free some, and try again")
+
+
 def impose(limits: Limits, pid: int) -> None:
     """Set the limits that the kernel keeps, on a process that is already in its own user namespace.
 
@@ -73,8 +84,7 @@ class Meter:
     def __init__(self, limits: Limits, root: Path, writable: Iterable[Path]) -> None:
         self._limits = limits
         self._root = root
-        free = {folder: shutil.disk_usage(folder).free for folder in writable}
-        self._least_free = {folder: max(size - limits.disk_bytes, size // 10) for folder, size in free.items()}
+        self.disk = DiskWatch(map(str, writable), limits.disk_bytes)
 
     def excess(self) -> str | None:
         """The limit that has been passed, if any."""
@@ -88,9 +98,7 @@ class Meter:
             found = os.statvfs(f"{self._root}{folder}")
             if found.f_files - found.f_ffree > limits.temporary_files:
                 return f"it made more than {limits.temporary_files:,} files"
-        if any(shutil.disk_usage(folder).free < least for folder, least in self._least_free.items()):
-            return "it took too much of the disk"
-        return None
+        return TOOK_THE_DISK if self.disk.passed() else None
 
 
 def _resident(process: str) -> int:

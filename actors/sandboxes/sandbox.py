@@ -23,10 +23,18 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from reproof.actors.sandboxes.bubblewrap import bubblewrap
-from reproof.actors.sandboxes.limits import TEMPORARY_FOLDERS, Limits, Meter, impose, mebibytes
+from reproof.actors.sandboxes.limits import (
+    TEMPORARY_FOLDERS,
+    TOOK_THE_DISK,
+    Limits,
+    Meter,
+    disk_outage,
+    impose,
+    mebibytes,
+)
 from reproof.actors.sandboxes.syscalls import seccomp_filter
 from reproof.actors.sandboxes.views import View
-from reproof.core.errors import StageError
+from reproof.core.errors import Outage, StageError
 from reproof.core.home import home
 
 _NOBODY = 65534
@@ -58,6 +66,7 @@ class Sandbox:
         self.pid = 0
         """Of the first process inside."""
         self.stopped_because: str | None = None
+        self._outage: Outage | None = None
         self._limits = limits
         self._meter: Meter | None = None
         self._errors = bytearray()
@@ -170,6 +179,8 @@ class Sandbox:
                     if self._meter and (excess := self._meter.excess()):
                         self.stop(excess)
         self._process.wait()
+        if self._meter and self.stopped_because == TOOK_THE_DISK:
+            self._outage = disk_outage(self._limits, *self._meter.disk.figures())
 
     @property
     def root(self) -> Path:
@@ -196,9 +207,13 @@ class Sandbox:
                 os.kill(self.pid or self._process.pid, signal.SIGKILL)
 
     def wait(self, seconds: float | None = None) -> int | None:
-        """The exit status, once nothing inside is left."""
+        """The exit status, once nothing inside is left. Raises Outage if it was stopped through no fault of its own."""
         self._keeper.join(seconds)
-        return None if self._keeper.is_alive() else self._process.returncode
+        if self._keeper.is_alive():
+            return None
+        if self._outage:
+            raise self._outage
+        return self._process.returncode
 
     def errors(self) -> str:
         """Why it was stopped, or else the end of its standard error."""
@@ -208,7 +223,7 @@ class Sandbox:
 
     def close(self) -> None:
         self.interrupt()
-        self.wait()
+        self._keeper.join()
         with suppress(BrokenPipeError):
             self.stdin.close()
         self.stdout.close()

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 
-import psutil
 import pytest
 
 from reproof.actors import runner
@@ -17,7 +16,7 @@ from reproof.actors.commands import Command
 from reproof.actors.holders import MACHINE_VARIABLES, Grant
 from reproof.actors.tenants import Tenant
 from tests.engines import DOCKER, POD, engine_for, held, soon
-from tests.isolation import SECRET, all_end, descendants, plain_image, planted, project
+from tests.isolation import SECRET, all_end, descendants, marked, plain_image, planted, project
 
 DAEMON = """
 import os, time
@@ -68,11 +67,6 @@ def start(holder):
         yield lambda code, *arguments, files=None, variables=None, grant=GRANT: stack.enter_context(
             closing(holder.start(["-u", "-c", code, *arguments], files or {}, variables or {}, grant))
         )
-
-
-def marked(mark):
-    """The processes that have this among their arguments, in whichever container of this machine."""
-    return {process for process in psutil.process_iter(["cmdline"]) if mark in (process.info["cmdline"] or ())}
 
 
 @pytest.fixture

@@ -25,6 +25,7 @@ from typing import IO, Dict, List, Optional, Tuple
 
 from reproof.actors.containers.inside import confinement, scratch
 from reproof.actors.containers.inside.channel import CHUNK_BYTES, Channel, Note, Stream, in_thread, splice
+from reproof.actors.containers.inside.disk import DiskWatch
 
 MOST_CONNECTIONS = 64
 FIRST_CONNECTION = 1 << 31
@@ -84,6 +85,7 @@ class Child:
         self._killed = False
         self.errors = b""
         self.passed: Optional[str] = None
+        self.disk: Optional[Tuple[int, int, int]] = None
         self.pouring: List[threading.Thread] = []
 
     def kill(self) -> None:
@@ -98,12 +100,13 @@ class Child:
     def run(self, order: Note) -> int:
         """Its exit status, once nothing of it runs any more."""
         (stdin, feeding), (output, stdout), (errors, stderr) = _pipe(), _pipe(), _pipe()
-        kills, free, ended = _memory_kills(), shutil.disk_usage("/tmp").free, threading.Event()
+        kills, ended, most_bytes = _memory_kills(), threading.Event(), self._limits["disk_bytes"]
+        disk = DiskWatch(["/tmp"] if most_bytes else [], most_bytes)
         # The threads come first, since the child may use up the allowance of processes.
         in_thread(_feed, self.pipes, feeding)
         self.pouring.append(in_thread(_pour, output, self.pipes))
         errors_read = in_thread(_pour, errors, self.log) if order["log"] else in_thread(self._keep_errors, errors)
-        watching = in_thread(self._watch, kills, free, ended)
+        watching = in_thread(self._watch, kills, disk, ended)
         try:
             status = self._wait(order, stdin, stdout, stderr)
         finally:
@@ -118,6 +121,8 @@ class Child:
         errors_read.join()
         if _memory_kills() > kills:
             self.passed = self.passed or "memory"
+        if self.passed == "disk":
+            self.disk = disk.figures()
         return status
 
     def _wait(self, order: Note, stdin: int, stdout: int, stderr: int) -> int:
@@ -157,12 +162,11 @@ class Child:
                     told, due = printed, time.monotonic() + _WATCH_SECONDS
                     self._channel.note(child=self.number, errors=self.errors.decode(errors="replace"))
 
-    def _watch(self, kills: int, free: int, ended: threading.Event) -> None:
-        disk = self._limits["disk_bytes"]
+    def _watch(self, kills: int, disk: DiskWatch, ended: threading.Event) -> None:
         while not ended.wait(_WATCH_SECONDS):
             if _memory_kills() > kills:
                 self._stop("memory")
-            if disk and shutil.disk_usage("/tmp").free < max(free - disk, free // 10):
+            if disk.passed():
                 self._stop("disk")
 
     def _stop(self, limit: str) -> None:
@@ -237,7 +241,14 @@ class Agent:
             except Exception as error:
                 child.errors += f"\n{type(error).__name__}: {error}".encode(errors="replace")
             errors = child.errors.decode(errors="replace")
-            self._channel.note(child=child.number, errors=errors, status=status, passed=child.passed, reusable=reusable)
+            self._channel.note(
+                child=child.number,
+                errors=errors,
+                status=status,
+                passed=child.passed,
+                disk=child.disk,
+                reusable=reusable,
+            )
             for thread in child.pouring:
                 thread.join()
             for stream in (child.log, child.pipes):

@@ -258,7 +258,7 @@ def test_a_bundles_source_blob_cannot_swell(lab, tmp_path):
     [
         ("kept = b'x' * (300 << 20)", {"memory": 200 << 20}, "more than 200 MiB of memory"),
         ("[os.fork() or os._exit(0) for _ in range(600)]", {"processes": 500}, "temporarily unavailable"),
-        ("open('large', 'wb').write(bytes(9 << 20))", {"disk_bytes": 8 << 20}, ("too large", "of the disk")),
+        ("open('large', 'wb').truncate(17 << 30)", {"disk_bytes": 16 << 30}, "too large"),
         ("", {}, "ran past its limit of 1 s"),
     ],
 )
@@ -266,8 +266,7 @@ def test_a_build_that_passes_a_limit_fails_with_it(lab, monkeypatch, code, limit
     monkeypatch.setattr(isolation, "LIMITS", replace(isolation.LIMITS, **limit))
     monkeypatch.setattr(isolation, "SECONDS", 30 if limit else 1)
     lab.project("mine", "mine", before=f"import os, time\n{code}\ntime.sleep(60)")
-    found = lab.failure(project="mine")
-    assert any(words in found for words in ([cause] if isinstance(cause, str) else cause)), found
+    assert cause in lab.failure(project="mine")
 
 
 def test_cancelling_ends_a_build_and_its_processes(lab):
