@@ -12,6 +12,7 @@ from reproof.core.scratch import scratch_folder
 
 Wanted = tuple[str, str | None]
 """A folder or URL, and a revision."""
+_NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 
 
 def is_url(place: str) -> bool:
@@ -23,16 +24,26 @@ def check(place: str, revision: str | None) -> None:
         raise InputError(
             "a URL with a login would be stored and shown; remove it, and let git's credential helper give it"
         )
-    if revision is not None and not re.fullmatch(r"\w[\w./@+-]*", revision):
+    # Only a folder has the history that a form such as HEAD~1 needs.
+    if revision is not None and not re.fullmatch(r"\w[\w./@+-]*" + r"([~^]\d*)*" * (not is_url(place)), revision):
         raise InputError(f"{revision!r} is not a revision; give a full commit, a branch or a tag")
 
 
-def _borrow(source: Path, revision: str, repository: Path) -> tuple[str, str]:
-    """Let the repository read the source's objects, which is quicker than a copy.
+def _fetch(url: str, revision: str, into: Git) -> tuple[str, str]:
+    """As `_borrow`."""
+    into.create()
+    into(*_NO_HOOKS, "fetch", "-q", "--depth=1", "--no-tags", "--no-recurse-submodules", url, revision)
+    return "FETCH_HEAD", ""
+
+
+def _borrow(source: Path, revision: str, into: Git) -> tuple[str, str]:
+    """Make a repository that reads the source's objects, which is quicker than a copy.
 
     The revision's commit, and the source's path from the top of its repository.
     """
     git = Git.apart(source, GIT_ALLOW_PROTOCOL="none", GIT_NO_LAZY_FETCH="1", **configured({"safe.directory": "*"}))
+    into.create(git("rev-parse", "--show-object-format").strip())
+    repository = Path(into.variables["GIT_DIR"])
     (repository / "objects/info").mkdir(parents=True, exist_ok=True)
     objects = (source / git("rev-parse", "--git-path", "objects").strip()).resolve()
     (repository / "objects/info/alternates").write_bytes(os.fsencode(objects))
@@ -57,25 +68,11 @@ def checkout(place: str, revision: str | None = None, watch: Callable[[], None] 
     with scratch_folder() as scratch:
         (folder := scratch / "tree").mkdir()
         git = Git.own(folder, watch, GIT_DIR=folder / ".git", GIT_ALLOW_PROTOCOL="http:https:ssh:file")
-        quiet = ("-c", f"core.hooksPath={os.devnull}")
         try:
-            git.create()
+            wanted = revision or "HEAD"
+            commit, within = _fetch(place, wanted, git) if is_url(place) else _borrow(Path(place), wanted, git)
             git("config", "core.bare", "false")
-            if is_url(place):
-                git(
-                    *quiet,
-                    "fetch",
-                    "-q",
-                    "--depth=1",
-                    "--no-tags",
-                    "--no-recurse-submodules",
-                    place,
-                    revision or "HEAD",
-                )
-                commit, within = "FETCH_HEAD", ""
-            else:
-                commit, within = _borrow(Path(place), revision or "HEAD", folder / ".git")
-            git(*quiet, "checkout", "--quiet", "--detach", "--no-recurse-submodules", commit)
+            git(*_NO_HOOKS, "checkout", "--quiet", "--detach", "--no-recurse-submodules", commit)
         except GitError as error:
             raise InputError(
                 f"{place} cannot be fetched ({error}); check it, and give a full commit, a branch or a tag"

@@ -92,9 +92,9 @@ class Git:
             printed.seek(0)
             return os.fsdecode(printed.read())
 
-    def create(self) -> None:
+    def create(self, object_format: str = "sha1") -> None:
         """Make GIT_DIR an empty bare repository, whose archives and checkouts hold the files as committed."""
-        self("init", "--quiet", "--bare", "--template=")
+        self("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
         (info := Path(self.variables["GIT_DIR"], "info")).mkdir(exist_ok=True)
         (info / "attributes").write_text(_AS_COMMITTED)
 

@@ -40,6 +40,18 @@ def test_a_revision_of_a_folder_within_a_repository_is_that_folder_alone(tmp_pat
             audit("repo", tmp_path / "part é", "--revision", revision)
 
 
+@pytest.mark.parametrize("ids", ["sha1", "sha256"])
+def test_a_folders_revision_can_be_counted_back_whichever_ids_it_has(tmp_path, ids):
+    subprocess.run(["git", "init", "--quiet", f"--object-format={ids}", tmp_path], check=True)
+    first = committed(tmp_path, {"a.py": "x = '/home/ann/x'"})
+    committed(tmp_path, {"a.py": "", "b.py": "y = '/home/ann/y'"})
+    for revision in ("HEAD~1", "HEAD^", first):
+        result = json.loads(audit("repo", tmp_path, "--revision", revision, "--json").stdout)
+        assert {each["path"] for each in result["findings"]} == {"a.py"} and result["commit"] == first
+    with pytest.raises(InputError, match="is not a revision"):
+        audit("repo", tmp_path.as_uri(), "--revision", "HEAD~1")
+
+
 def test_the_text_the_page_and_sarif_say_the_same_and_keep_text_as_text(tmp_path):
     folder = write(tmp_path / "code", {"a b.py": "x = '/home/ann/x'  # <script>[1]"})
     run = audit("repo", folder, "--html", page := tmp_path / "a.html", "--sarif", log := tmp_path / "a.sarif")
