@@ -16,6 +16,7 @@ from reproof.cluster.assistant import materials
 from reproof.core.blobs import Blobs
 from reproof.core.documents import validate
 from reproof.core.errors import InputError
+from reproof.core.paths import PathLike
 from reproof.core.scratch import scratch_folder
 from reproof.workflows.assistant.exports import NOTE, export
 from reproof.workflows.assistant.notes import AssistantStatus, Note, Step, Task
@@ -24,7 +25,6 @@ from reproof.workflows.assistant.requests import NOT_CHOSEN, NoteRequest, Policy
 if TYPE_CHECKING:
     from reproof.api.client import Client
 
-PathLike = str | os.PathLike[str]
 _POLL_SECONDS = 0.3
 
 

@@ -15,12 +15,11 @@ from reproof.audit.runs.reading.tables import Table
 from reproof.audit.runs.results import RunAudit
 from reproof.core.documents import validate
 from reproof.core.errors import InputError
+from reproof.core.paths import PathLike
 
 if TYPE_CHECKING:
     from reproof.cluster.reproductions.reports import Reproduction
     from reproof.core.progress import Progress
-
-PathLike = str | os.PathLike[str]
 
 
 def audit_runs(

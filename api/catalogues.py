@@ -19,6 +19,7 @@ from reproof.cluster.sessions import PROJECT
 from reproof.cluster.stores import local_store
 from reproof.core.documents import suggest, validate
 from reproof.core.errors import InputError
+from reproof.core.paths import PathLike
 from reproof.papers.records import OpenEvidence
 from reproof.papers.reviews import Opinion, Policy, Standing
 
@@ -56,7 +57,7 @@ class Results(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def download(self, digest: str, output: str | os.PathLike[str] | None = None) -> Reproduction:
+    def download(self, digest: str, output: PathLike | None = None) -> Reproduction:
         """Write the reports, with the evidence that they link to, into the paper's folder under `output`."""
         stored = self.result(digest)
         [folder] = report_folders([stored.result.paper], output)
@@ -65,7 +66,7 @@ class Results(ABC):
     def write(self, stored: StoredResult, folder: Path | None) -> Reproduction:
         return write_reports(stored.result, stored.bundle, self._evidence(stored), folder, stored.review)
 
-    def save_evidence(self, digest: str, sha256: str, file: str | os.PathLike[str]) -> None:
+    def save_evidence(self, digest: str, sha256: str, file: PathLike) -> None:
         """Write one log, output, lock or patch of the result, however large, to a new file."""
         if not (path := Path(file)).parent.is_dir() or os.path.lexists(path):
             raise InputError(f"{path}: name a new file in a folder that exists")

@@ -22,6 +22,7 @@ from reproof.cluster.reproductions.recognition import is_about_a_paper
 from reproof.core.blobs import Blobs
 from reproof.core.documents import validate
 from reproof.core.errors import InputError
+from reproof.core.paths import PathLike
 from reproof.core.scratch import scratch_folder
 
 if TYPE_CHECKING:
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _EXACT = {"non_finite": "constants"}
-PathLike = str | os.PathLike[str]
 Work = PathLike | JobRequest
 """A contract's or a plan's file, which is packed and uploaded, or a job as the server takes it."""
 

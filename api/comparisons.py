@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 from reproof.cluster.comparisons import folders
 from reproof.cluster.comparisons.handlers import RESULT
 from reproof.core.errors import InputError, StageError
+from reproof.core.paths import PathLike
 from reproof.core.scratch import scratch_folder
 from reproof.search.comparisons.results import ComparisonResult
 
 if TYPE_CHECKING:
-    from reproof.api.client import Client, PathLike
+    from reproof.api.client import Client
 
 
 def fetch(client: "Client", campaign: str, output: "PathLike | None") -> ComparisonResult:

@@ -22,6 +22,7 @@ from reproof.core.documents import Problem, language_of, refuse, unreadable
 from reproof.core.errors import InputError, StageError
 from reproof.core.git import Git, GitError
 from reproof.core.home import home
+from reproof.core.paths import PathLike
 from reproof.core.protocols import SIDES
 from reproof.core.secrecy import is_secret
 from reproof.core.specs import EnvironmentSpec, without_credentials
@@ -73,7 +74,7 @@ class _Unstored(Blobs):
         return "0" * 64
 
 
-def package_all(contracts: Iterable[str | os.PathLike[str] | Package]) -> list[Package]:
+def package_all(contracts: Iterable[PathLike | Package]) -> list[Package]:
     """Check each contract, and choose its files. One that it needs and that may not be sent raises InputError."""
     scan = cache(scan_project)
     return load_all(lambda each: each if isinstance(each, Package) else _package(Path(each), scan), contracts)

@@ -11,7 +11,7 @@ import httpx
 
 from reproof.actors.images import trees
 from reproof.api.catalogues import Results
-from reproof.api.client import Client, Options, PathLike, new_key, route
+from reproof.api.client import Client, Options, new_key, route
 from reproof.api.models import Campaign, CampaignRequest, JobRequest, Page
 from reproof.api.packing import Choice, Packed, scan_project
 from reproof.api.refusals import NotFound
@@ -20,6 +20,7 @@ from reproof.cluster.reproductions.campaigns import Chosen, chosen
 from reproof.cluster.reproductions.folders import source_files
 from reproof.core.documents import language_of, refuse, validate
 from reproof.core.home import home
+from reproof.core.paths import PathLike
 from reproof.papers.elsewhere import load_elsewhere
 from reproof.papers.records import OpenEvidence
 from reproof.papers.reviews import Opinion, Policy, Standing

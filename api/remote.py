@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from reproof.api.client import Client, Options, PathLike, new_key
+from reproof.api.client import Client, Options, new_key
 from reproof.api.models import Campaign, CampaignRequest, CampaignState, Job, JobRequest, JobState
 from reproof.api.packing import Package, package_all
 from reproof.api.refusals import Refused, ServiceError
@@ -20,6 +20,7 @@ from reproof.core.blobs import Blobs
 from reproof.core.digests import PATTERN
 from reproof.core.documents import validate
 from reproof.core.errors import InputError, StageError
+from reproof.core.paths import PathLike
 from reproof.core.progress import Progress
 from reproof.core.scratch import scratch_folder
 from reproof.search import searches

@@ -11,11 +11,10 @@ from reproof.audit.repos.reading.repository import Repository
 from reproof.audit.repos.results import TOP, RepoAudit
 from reproof.cluster.repo_audits.checkouts import Wanted, check, checkout, name_of
 from reproof.core.errors import InputError
+from reproof.core.paths import PathLike
 
 if TYPE_CHECKING:
     from reproof.audit.repos.evaluation import Evaluation
-
-PathLike = str | os.PathLike[str]
 
 
 def audit_repo(repository: PathLike, *, paper: PathLike | None = None, revision: str | None = None) -> RepoAudit:

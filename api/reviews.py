@@ -9,7 +9,7 @@ from typing import Unpack
 
 import httpx
 
-from reproof.api.client import Client, PathLike, new_key, route
+from reproof.api.client import Client, new_key, route
 from reproof.api.models import Campaign, CampaignRequest, JobRequest
 from reproof.api.packing import Packed, Reason, Tree, sends_passwords
 from reproof.api.refusals import NotFound
@@ -19,6 +19,7 @@ from reproof.cluster.reviews.checkouts import Checkouts, files_in
 from reproof.cluster.reviews.commits import checked_out
 from reproof.core.documents import validate
 from reproof.core.errors import InputError
+from reproof.core.paths import PathLike
 from reproof.core.protocols import SIDES
 from reproof.core.scratch import scratch_folder
 from reproof.core.secrecy import is_secret

@@ -1,7 +1,6 @@
 """A shared report from whatever the user names: a bundle, an investigation's folder or file, or a server's URL."""
 
 import json
-import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from reproof.cluster.investigations.folders import shared_bundle
 from reproof.cluster.investigations.handlers import INVESTIGATION, REPORT
 from reproof.core.blobs import Blobs
 from reproof.core.errors import InputError
+from reproof.core.paths import PathLike
 from reproof.core.scratch import scratch_folder
 from reproof.workflows.investigation.results import Investigation
 from reproof.workflows.sharing import SharedReport, share_investigation
@@ -18,7 +18,7 @@ from reproof.workflows.texts import read_text
 _MAX_RESULT_BYTES = 1 << 28
 
 
-def share(source: str | os.PathLike[str], inputs: bool, public: Collection[str]) -> SharedReport:
+def share(source: PathLike, inputs: bool, public: Collection[str]) -> SharedReport:
     if is_url(source):
         from reproof.api.client import Client
         from reproof.api.remote import digest_in
@@ -43,7 +43,7 @@ def read_investigation(path: Path) -> Investigation:
         raise InputError(f"{path}: this is not an investigation; give the {INVESTIGATION} of one") from None
 
 
-def write(report: SharedReport, output: str | os.PathLike[str]) -> None:
+def write(report: SharedReport, output: PathLike) -> None:
     """In the format that the file's name says."""
     forms = {".html": report.html, ".json": report.to_json, ".txt": report.__str__}
     if (path := Path(output)).suffix.lower() not in forms:

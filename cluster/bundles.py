@@ -4,7 +4,6 @@ The manifest's own digest is the bundle's identity and its file name.
 """
 
 import json
-import os
 import re
 import zipfile
 import zlib
@@ -24,6 +23,7 @@ from reproof.core.disks import disk_cause
 from reproof.core.errors import InputError
 from reproof.core.locks import Lock
 from reproof.core.models import Model
+from reproof.core.paths import PathLike
 from reproof.core.programs import Digest, InnerPath
 from reproof.core.protocols import SIDES
 from reproof.core.scratch import scratch_folder, whole_file
@@ -136,11 +136,11 @@ def _opened(path: Path) -> Iterator[Members]:
         yield {entry.filename: partial(archive.open, entry) for entry in entries}
 
 
-def is_url(bundle: str | os.PathLike[str]) -> bool:
+def is_url(bundle: PathLike) -> bool:
     return isinstance(bundle, str) and bundle.startswith(("http://", "https://"))
 
 
-def local_path(bundle: str | os.PathLike[str]) -> Path:
+def local_path(bundle: PathLike) -> Path:
     if is_url(bundle):
         raise InputError(f"{bundle}: this bundle is on a server; set REPROOF_URL and REPROOF_TOKEN for that")
     return Path(bundle)

@@ -1,6 +1,5 @@
 """The files of a result, such as its tables and its report, as one archive in the store."""
 
-import os
 import tempfile
 import zipfile
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from reproof.cluster.stores import Store
 from reproof.core.digests import digest_file
 from reproof.core.errors import InputError
+from reproof.core.paths import PathLike
 from reproof.core.scratch import scratch_folder
 
 
@@ -21,7 +21,7 @@ def keep(store: Store, project: str, folder: Path) -> str:
     return digest
 
 
-def claim(output: str | os.PathLike[str], mark: str) -> Path:
+def claim(output: PathLike, mark: str) -> Path:
     """Make a folder for a result. It must be empty, or hold the file `mark` of an earlier one. Raises InputError."""
     folder = Path(output)
     try:

@@ -22,6 +22,7 @@ from reproof.core.documents import read_document
 from reproof.core.errors import InputError
 from reproof.core.git import Git, GitError
 from reproof.core.home import made_home
+from reproof.core.paths import PathLike
 from reproof.core.text import counted
 from reproof.papers.records import RunRecord
 
@@ -30,7 +31,7 @@ _RECORDED: tuple[Role, ...] = ("dataset_version", "commit")
 _LARGEST_DOCUMENT = 16 << 20
 
 
-def folder_for(origin: str, output: str | os.PathLike[str] | None) -> Path:
+def folder_for(origin: str, output: PathLike | None) -> Path:
     name = re.sub(r"[^\w-]+", "-", Path(origin).stem).strip("-")[:80] or "runs"
     if output is None:
         (root := made_home() / "audits").mkdir(parents=True, exist_ok=True)

@@ -27,8 +27,9 @@ from reproof.core.disks import check_disks
 from reproof.core.documents import validate
 from reproof.core.errors import InputError, StageError
 from reproof.core.home import home, made_home
-from reproof.core.keys import assistant_key
+from reproof.core.keys import withhold_keys
 from reproof.core.locks import Lock
+from reproof.core.paths import PathLike
 from reproof.core.progress import Progress
 from reproof.search.comparisons.results import ComparisonResult
 from reproof.search.contracts.loading import LoadedContract, load_all, load_contract
@@ -54,7 +55,7 @@ _PATCHED = "_repairs"
 _LEASE_SECONDS = 30 * 86_400
 _WATCH_SECONDS = 0.2
 Loader = Callable[[str, ContractJob], tuple[LoadedContract, Path | None]]
-ContractLike = str | os.PathLike[str] | LoadedContract
+ContractLike = PathLike | LoadedContract
 
 
 class Cancelled(KeyboardInterrupt):
@@ -85,7 +86,7 @@ class Session:
     ) -> None:
         if workers is not None and not 1 <= workers <= MAX_WORKERS:
             raise InputError(f"workers: should be from 1 to {MAX_WORKERS}, but is {workers}; change it")
-        assistant_key()
+        withhold_keys()
         check_disks()
         self.progress = progress
         self._at_once = workers or 1
@@ -190,7 +191,7 @@ class Session:
         evaluations: int | None = None,
         seed: int = 0,
         seconds: float | None = None,
-        output: str | os.PathLike[str] | None = None,
+        output: PathLike | None = None,
     ) -> ComparisonResult:
         """As `reproof.compare`. The same comparison is resumed if it was interrupted."""
         sizes = {"trials": trials, "evaluations": evaluations, "seed": seed, "seconds": seconds}
@@ -200,11 +201,11 @@ class Session:
 
     def reproduce(
         self,
-        plans: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+        plans: PathLike | Iterable[PathLike],
         *,
         claims: Collection[str] = (),
-        output: str | os.PathLike[str] | None = None,
-        elsewhere: str | os.PathLike[str] | None = None,
+        output: PathLike | None = None,
+        elsewhere: PathLike | None = None,
     ) -> "list[Reproduction]":
         """As `reproof.reproduce`."""
         from reproof.cluster.reproductions.campaigns import chosen
@@ -214,16 +215,14 @@ class Session:
         return reproduce(self, chosen(listed, claims, elsewhere), output)
 
     def investigate(
-        self, bundle: str | os.PathLike[str], *, output: str | os.PathLike[str] | None = None, **asked: Unpack[Asked]
+        self, bundle: PathLike, *, output: PathLike | None = None, **asked: Unpack[Asked]
     ) -> "Investigation":
         """As `reproof.investigate`. The same investigation is resumed if it was interrupted."""
         from reproof.cluster.investigations.local import investigate
 
         return investigate(self, bundle, output, asked)
 
-    def verify(
-        self, bundle: str | os.PathLike[str], patch: str | os.PathLike[str], *, seconds: float | None = None
-    ) -> "Verification":
+    def verify(self, bundle: PathLike, patch: PathLike, *, seconds: float | None = None) -> "Verification":
         """As `reproof.verify`."""
         from reproof.cluster.investigations.local import verify
 
@@ -231,9 +230,9 @@ class Session:
 
     def review(
         self,
-        repository: str | os.PathLike[str] = ".",
+        repository: PathLike = ".",
         *,
-        output: str | os.PathLike[str] | None = None,
+        output: PathLike | None = None,
         **asked: Unpack[AskedOfReview],
     ) -> "Review":
         """As `reproof review`, whose options are the keywords. A wrong one raises InputError."""
@@ -242,7 +241,7 @@ class Session:
         return review(self, repository, output, asked)
 
     @contextmanager
-    def isolating(self, bundle: str | os.PathLike[str], *, unless_declined: bool = False) -> Iterator[None]:
+    def isolating(self, bundle: PathLike, *, unless_declined: bool = False) -> Iterator[None]:
         """Within the block, a patch to the bundle runs in a sandbox, or the container that REPROOF_HOLDER names.
 
         With `unless_declined`, the user can still name the plain process there.
@@ -309,7 +308,7 @@ class Session:
             self._books = ledger, self._stack.enter_context(PrivateQueue(ledger, home() / "queues"))
             raise
 
-    def replay(self, bundle: str | os.PathLike[str], *, digest: str | None = None) -> ReplayResult:
+    def replay(self, bundle: PathLike, *, digest: str | None = None) -> ReplayResult:
         """Check a bundle's digests, rebuild its environments and run its observations again.
 
         A bundle that was changed, or whose digest is not the one given, raises InputError.

@@ -13,6 +13,7 @@ from reproof.cluster.artifacts.benches import RUN_VARIABLES, CleanShell, LocalBe
 from reproof.cluster.artifacts.sources import copy_patched, copy_source, links_in
 from reproof.cluster.repo_audits.checkouts import checkout, is_url
 from reproof.core.errors import InputError
+from reproof.core.paths import PathLike
 from reproof.core.scratch import scratch_folder
 from reproof.papers.plan import Ambiguity
 from reproof.workflows.artifacts import specification, verification
@@ -24,7 +25,6 @@ from reproof.workflows.artifacts.records import Artifact, Verified
 from reproof.workflows.artifacts.scripts import LEFTOVERS
 from reproof.workflows.artifacts.stages import carry_out
 
-PathLike = str | os.PathLike[str]
 Say = Callable[[str], None]
 
 

@@ -16,6 +16,7 @@ from reproof.audit.repos.results import RepoAudit
 from reproof.audit.runs.results import RunAudit
 from reproof.core.documents import language_of, validate
 from reproof.core.errors import InputError
+from reproof.core.paths import PathLike
 from reproof.core.secrecy import is_secret
 from reproof.core.text import counted, listed
 from reproof.papers.loading import load_plan
@@ -61,7 +62,7 @@ def _without_outputs(notebook: str) -> str:
     return "\n".join(lines)
 
 
-def stored_audit(given: str | os.PathLike[str]) -> RunAudit | None:
+def stored_audit(given: PathLike) -> RunAudit | None:
     """None if the file is not an audit's JSON. A table can be JSON too, and its reader says what is wrong with one."""
     document = None
     if os.fspath(given).lower().endswith(".json"):
@@ -81,7 +82,7 @@ def paper(path: Path) -> dict[str, str]:
     return {path.name: text}
 
 
-def plan(path: Path, paper_file: str | os.PathLike[str] | None, notice: Notice) -> dict[str, Any]:
+def plan(path: Path, paper_file: PathLike | None, notice: Notice) -> dict[str, Any]:
     loaded = load_plan(path)
     source, own = loaded.plan.source.path, [*loaded.plan.launchers, *(each.file for each in loaded.plan.patches)]
     files = texts_of(Tree(loaded.folder / source), notice) if source else {}

@@ -1,15 +1,15 @@
 """The folder in which a user gets a comparison's files."""
 
-import os
 from pathlib import Path
 
 from reproof.cluster import outputs
 from reproof.cluster.comparisons.handlers import RESULT
 from reproof.core.errors import StageError
+from reproof.core.paths import PathLike
 from reproof.search.comparisons.results import ComparisonResult
 
 
-def claim(output: str | os.PathLike[str]) -> Path:
+def claim(output: PathLike) -> Path:
     """Make the folder before any trial is played, so that a wrong one costs nothing. Raises InputError."""
     return outputs.claim(output, RESULT)
 

@@ -1,6 +1,5 @@
 """A comparison on a session's own queue."""
 
-import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from reproof.cluster.ledger import LedgerError
 from reproof.core.digests import digest_json
 from reproof.core.errors import StageError
 from reproof.core.home import home
+from reproof.core.paths import PathLike
 from reproof.search.comparisons.results import ComparisonResult
 from reproof.search.contracts.loading import LoadedContract
 from reproof.search.searches import Options, SearchSpec
@@ -25,7 +25,7 @@ def compare(
     contracts: Sequence[LoadedContract],
     design: Design,
     workers: int,
-    output: str | os.PathLike[str] | None,
+    output: PathLike | None,
 ) -> ComparisonResult:
     from reproof.cluster.sessions import PROJECT
 

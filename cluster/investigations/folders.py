@@ -1,7 +1,6 @@
 """Results out of a job's evidence, whether it was made here or downloaded."""
 
 import json
-import os
 import zipfile
 from collections.abc import Collection
 from pathlib import Path
@@ -12,6 +11,7 @@ from reproof.cluster.bundles import Bundle
 from reproof.cluster.investigations.handlers import INVESTIGATION, VERIFICATION
 from reproof.core.errors import InputError, ReproofError, StageError
 from reproof.core.home import made_home
+from reproof.core.paths import PathLike
 from reproof.search.reports import Report
 from reproof.workflows.investigation.results import Investigation
 from reproof.workflows.repairs.results import Verification
@@ -25,7 +25,7 @@ def _read(kind: type[R], archive: Path, name: str) -> R:
         return kind.model_validate(json.loads(packed.read(name)))
 
 
-def claim(output: str | os.PathLike[str] | None) -> Path | None:
+def claim(output: PathLike | None) -> Path | None:
     return None if output is None else outputs.claim(output, INVESTIGATION)
 
 

@@ -1,6 +1,5 @@
 """Investigations and verifications on a session's own queue."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +12,7 @@ from reproof.cluster.ledger import LedgerError
 from reproof.cluster.stores import local_store
 from reproof.core.digests import digest_bytes
 from reproof.core.errors import StageError
+from reproof.core.paths import PathLike
 from reproof.workflows.investigation.questions import Asked, ask
 from reproof.workflows.investigation.results import Investigation
 from reproof.workflows.repairs.diffs import read_patch
@@ -20,8 +20,6 @@ from reproof.workflows.repairs.results import Verification
 
 if TYPE_CHECKING:
     from reproof.cluster.sessions import Session
-
-PathLike = str | os.PathLike[str]
 
 
 def investigate(session: "Session", bundle: PathLike, output: PathLike | None, asked: Asked) -> Investigation:

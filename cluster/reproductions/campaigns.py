@@ -1,6 +1,5 @@
 """From the plans that a user names to the jobs of one campaign."""
 
-import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +9,9 @@ from reproof.cluster.ledger import Job
 from reproof.cluster.reproductions.dossiers import Paper, check
 from reproof.core.documents import suggest
 from reproof.core.errors import InputError
+from reproof.core.paths import PathLike
 from reproof.papers.loading import LoadedPlan, load_plan
 from reproof.search.contracts.loading import load_all
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from reproof.actors.images.keys import Keys
 from reproof.actors.images.reader import read_inputs
 from reproof.actors.tenants import Tenant
 from reproof.cluster.ledger import Campaign, JobStatus
-from reproof.cluster.reproductions.campaigns import Chosen, PathLike, campaign_jobs
+from reproof.cluster.reproductions.campaigns import Chosen, campaign_jobs
 from reproof.cluster.reproductions.catalogue import Catalogue
 from reproof.cluster.reproductions.dossiers import Paper, build_of, freeze
 from reproof.cluster.reproductions.judging import Summary
@@ -25,6 +25,7 @@ from reproof.cluster.stores import local_store
 from reproof.core.digests import digest_json
 from reproof.core.errors import StageError
 from reproof.core.home import home
+from reproof.core.paths import PathLike
 from reproof.core.progress import Progress
 
 

@@ -1,6 +1,5 @@
 """A folder with a paper's reports, and the evidence that they link to."""
 
-import os
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ from reproof.cluster.reproductions.folders import REPORTS_MARK
 from reproof.cluster.reproductions.results import not_run
 from reproof.core.errors import InputError
 from reproof.core.home import made_home
+from reproof.core.paths import PathLike
 from reproof.core.scratch import whole_file
 from reproof.core.text import printable_lines
 from reproof.papers import reports
@@ -49,7 +49,7 @@ class Reproduction(reports.Report):
         return printable_lines(lines)
 
 
-def report_folders(papers: Sequence[str], output: str | os.PathLike[str] | None) -> Iterator[Path | None]:
+def report_folders(papers: Sequence[str], output: PathLike | None) -> Iterator[Path | None]:
     """Make each paper's folder, before anything runs. Without `output`, it follows from the result."""
     seen: Counter[str] = Counter()
     for paper in papers:

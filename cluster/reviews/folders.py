@@ -1,7 +1,6 @@
 """A review's reports and drafts, in a folder and in a job's evidence."""
 
 import json
-import os
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import IO
 from reproof.cluster import outputs
 from reproof.core.digests import digest_bytes
 from reproof.core.home import made_home
+from reproof.core.paths import PathLike
 from reproof.workflows.reviews.drafts import SUFFIX
 from reproof.workflows.reviews.outputs import JSON, OUTPUTS
 from reproof.workflows.reviews.results import Review
@@ -17,7 +17,7 @@ from reproof.workflows.reviews.results import Review
 _DRAFTS = "drafts/"
 
 
-def claim(output: str | os.PathLike[str] | None) -> Path | None:
+def claim(output: PathLike | None) -> Path | None:
     return None if output is None else outputs.claim(output, JSON)
 
 

@@ -17,6 +17,7 @@ from reproof.cluster.stores import local_store
 from reproof.core.digests import digest_json
 from reproof.core.documents import validate
 from reproof.core.errors import InputError, StageError
+from reproof.core.paths import PathLike
 from reproof.core.progress import Progress
 from reproof.search.contracts.loading import LoadedContract
 from reproof.search.reports import SearchResult
@@ -25,9 +26,7 @@ from reproof.workflows.reviews.options import Asked, Command
 from reproof.workflows.reviews.results import Review
 
 
-def review(
-    session: Session, place: str | os.PathLike[str], output: str | os.PathLike[str] | None, asked: Asked
-) -> Review:
+def review(session: Session, place: PathLike, output: PathLike | None, asked: Asked) -> Review:
     command, folder = validate(Command, asked, "options"), folders.claim(output)
     if command.budget:
         raise InputError("--budget is for a review on a server; leave it out, or set REPROOF_URL")

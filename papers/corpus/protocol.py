@@ -1,6 +1,5 @@
 """What can be asked of a corpus, wherever it lies."""
 
-import os
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from reproof.core.errors import InputError
+from reproof.core.paths import PathLike
 from reproof.core.scratch import scratch_folder
 from reproof.papers.corpus.answers import Answer
 from reproof.papers.corpus.exports import FILES
@@ -33,7 +33,7 @@ class Corpus(ABC):
     def save(self, folder: Path, names: Iterable[str]) -> None:
         """Write these of `FILES`, such as claims.parquet."""
 
-    def export(self, folder: str | os.PathLike[str]) -> list[Path]:
+    def export(self, folder: PathLike) -> list[Path]:
         """Put every table into a new or empty folder, as Parquet and as NDJSON. It gets all the files or none."""
         folder = Path(folder).absolute()
         try:

@@ -1,12 +1,14 @@
 """Whole searches on one embedded Ray."""
 
 import json
+import os
 from pathlib import Path
 
 import psutil
 import pytest
 
 import reproof
+from reproof.core import keys
 
 CASES = Path(__file__).parents[2] / "benchmarks" / "cases"
 X = '[inputs]\nx = { type = "float", min = 0.0, max = 1.0 }\n'
@@ -80,3 +82,12 @@ def test_a_lost_actor_changes_no_finding(write_contract, session, actor):
 def test_a_wrong_option_is_named(session, write_contract, option):
     with pytest.raises(reproof.InputError, match=next(iter(option))):
         session.run(write_contract("def f(x): return x", X), **option)
+
+
+def test_a_programs_session_keeps_both_keys_from_the_processes_that_it_starts(monkeypatch):
+    monkeypatch.setattr(keys, "_withheld", {})
+    for name in (keys.VARIABLE, keys.SECRET_KEY):
+        monkeypatch.setenv(name, "hush")
+    with reproof.Session():
+        assert "hush" not in os.environ.values()
+    assert (keys.assistant_key(), keys.secret_key()) == ("hush", "hush")
