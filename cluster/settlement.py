@@ -14,7 +14,7 @@ from reproof.cluster.results import fitted
 from reproof.cluster.tenures import Crowded, Exhausted, Stopped, Tenure
 from reproof.core import telemetry
 from reproof.core.disks import DiskError, check_disks, disk_cause, disk_problem
-from reproof.core.errors import InputError, LimitError, StageError
+from reproof.core.errors import InputError, LimitError, NoRoom, StageError
 
 HEARTBEAT_SECONDS = 0.4
 _DISK_SECONDS = 5
@@ -106,7 +106,7 @@ def _fail(ledger: Ledger, tenure: Tenure, error: Exception) -> Outcome | None:
             _log.exception("job %d of campaign %s failed", lease.index, lease.campaign)
         cause = StageError(tenure.stage, f"{type(error).__name__}: {error}")
     foreseen = isinstance(error, Failed | StageError | InputError)
-    retryable = not (foreseen and (cause.stage in _FINAL_STAGES or isinstance(cause, LimitError)))
+    retryable = not (foreseen and (cause.stage in _FINAL_STAGES or isinstance(cause, LimitError | NoRoom)))
     result = fitted(report) if report else None
     state = ledger.fail(
         lease,

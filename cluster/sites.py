@@ -159,7 +159,7 @@ def prepare(tenant: Tenant, resolve: Callable[[Images, str], Lock], check: Check
             if build:
                 images.build(lock)
         except StageError as error:
-            raise StageError(error.stage, f"environments.{side}: {error.cause}") from None
+            raise error.reworded(f"environments.{side}: {error.cause}") from None
         return lock
 
     with ThreadPoolExecutor(len(SIDES)) as threads:

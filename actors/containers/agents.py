@@ -100,7 +100,8 @@ class Agent:
             "filter": plain.hex(),
             "asking": asking.hex(),
             "limits": kept,
-            "disk_bytes": limits.disk_bytes * (cuts_network and self.order.on_disk),
+            "disk_bytes": limits.disk_bytes,
+            "volumes": self.order.volumes if cuts_network else [],
             "printed_bytes": limits.printed_bytes,
             "proxy": gateway.PORT * self.order.network,
         }

@@ -115,7 +115,6 @@ class DockerEngine:
 
 def _options(order: Order, cores: int) -> dict[str, Any]:
     limits = order.limits
-    volumes = ["/tmp"] * order.on_disk + [str(BUILT.parent)] * (order.role == "build")
     gpus = uuids(order.devices)
     return {
         "name": new_name(order.role),
@@ -140,7 +139,7 @@ def _options(order: Order, cores: int) -> dict[str, Any]:
         "pids_limit": limits.processes,
         "shm_size": limits.shared_memory or limits.temporary_bytes,
         "tmpfs": {} if order.on_disk else {"/tmp": f"exec,mode=1777,size={limits.temporary_bytes}"},
-        "mounts": [Mount(path, None) for path in volumes],
+        "mounts": [Mount(path, None) for path in order.volumes],
         # CUDA's own images ask for every GPU, and get them where NVIDIA's runtime is the default.
         "environment": {"NVIDIA_VISIBLE_DEVICES": gpus or "void"},
         "device_requests": [DeviceRequest(device_ids=gpus.split(","), capabilities=[["gpu"]])] if gpus else [],

@@ -65,6 +65,11 @@ class Order:
     """Called while the container is waited for. It raises to give up."""
 
     @property
+    def volumes(self) -> list[str]:
+        """The folders on disk that it can write to."""
+        return ["/tmp"] * self.on_disk + [str(BUILT.parent)] * (self.role == "build")
+
+    @property
     def network(self) -> bool:
         return self.hosts != ()
 

@@ -18,7 +18,7 @@ from reproof.actors.images.children import Children
 from reproof.actors.images.conda import Conda
 from reproof.actors.images.errors import failure
 from reproof.core.digests import digest_json
-from reproof.core.errors import StageError
+from reproof.core.errors import Outage, StageError
 from reproof.core.locks import CondaPackage
 
 _DESCRIBE = """
@@ -71,6 +71,8 @@ class Interpreters:
         """The conda packages of this Python, none if it is this machine's own, and the installed interpreter."""
         try:
             packages = self.solve(python, refresh=refresh)
+        except Outage:
+            raise
         except StageError as error:
             if (own := self.on_this_machine(python)) is None:
                 raise failure(

@@ -94,7 +94,7 @@ class Sandboxes(Children):
         # Not the cache: other builds may be writing to it, so the server never looks inside.
         if scratch:
             hand_over_tree(scratch)
-        view = View((*_outermost([path for path in system if path.exists()]), *reads), writable)
+        view = View((*_outermost([path for path in system if path.exists()]), *reads), writable, shared=cache)
         try:
             with closing(Sandbox(command, folder, variables, view, LIMITS)) as sandbox:
                 done = self._supervise(sandbox, command, stdin)

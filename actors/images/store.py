@@ -145,7 +145,7 @@ class Images:
         try:
             yield
         except Outage as error:
-            raise Outage(error.stage, self._credentials.redact(error.cause)) from None
+            raise error.reworded(self._credentials.redact(error.cause)) from None
         except (StageError, OSError, ValueError) as error:
             cause = cause_of(error)
         else:

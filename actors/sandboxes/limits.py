@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from reproof.actors.containers.inside.disk import DiskWatch
-from reproof.core.errors import Outage
+from reproof.core.errors import NoRoom, Outage
 
 # Private folders that are held in memory.
 TEMPORARY_FOLDERS = ("/tmp", "/dev/shm")
@@ -63,7 +63,10 @@ def disk_outage(limits: Limits, before: int, after: int, files: int) -> Outage |
     if files >= limits.disk_bytes * 0.9:
         return None
     fall = f"the free space of the disk fell from {mebibytes(before)} to {mebibytes(after)}"
-    return Outage("disk", f"{fall}, so work whose files took {mebibytes(files)} was stopped; free some, and try again")
+    cause = f"{fall}, so work whose files took {mebibytes(files)} was stopped; free some space"
+    if files >= (before - after) * 0.9:
+        return NoRoom("disk", f"{cause}, or have it write less")
+    return Outage("disk", f"{cause}, and try again")
 
 
 def impose(limits: Limits, pid: int) -> None:

@@ -66,6 +66,7 @@ class Sandbox:
         self.pid = 0
         """Of the first process inside."""
         self.stopped_because: str | None = None
+        self._own = [str(path) for path in view.writable if path != view.shared]
         self._outage: Outage | None = None
         self._limits = limits
         self._meter: Meter | None = None
@@ -180,7 +181,7 @@ class Sandbox:
                         self.stop(excess)
         self._process.wait()
         if self._meter and self.stopped_because == TOOK_THE_DISK:
-            self._outage = disk_outage(self._limits, *self._meter.disk.figures())
+            self._outage = disk_outage(self._limits, *self._meter.disk.figures(self._own))
 
     @property
     def root(self) -> Path:

@@ -29,6 +29,8 @@ class View:
     readable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()
     gpus: tuple[Gpu, ...] = ()
+    shared: Path | None = None
+    """One of `writable` that other sandboxes write to as well."""
 
     def readable_paths(self) -> list[Path]:
         """For Landlock, which takes the real ones."""

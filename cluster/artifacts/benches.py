@@ -105,13 +105,13 @@ class LocalBench:
         try:
             return self._images.resolve(spec, self.tree(()), root=self.tree(()))
         except StageError as error:
-            raise StageError(error.stage, self._scrubbed(error.cause)) from None
+            raise error.reworded(self._scrubbed(error.cause)) from None
 
     def build(self, lock: Lock) -> None:
         try:
             self._images.build(lock)
         except StageError as error:
-            raise StageError(error.stage, self._scrubbed(error.cause)) from None
+            raise error.reworded(self._scrubbed(error.cause)) from None
 
     def build_cause(self, error: str) -> Cause:
         return build_cause(error)

@@ -12,7 +12,7 @@ from reproof.audit.repos.survey import Survey
 from reproof.cluster.artifacts.benches import RUN_VARIABLES, CleanShell, LocalBench, tenant_for
 from reproof.cluster.artifacts.sources import copy_patched, copy_source, links_in
 from reproof.cluster.repo_audits.checkouts import checkout, is_url
-from reproof.core.errors import InputError
+from reproof.core.errors import InputError, Outage
 from reproof.core.paths import PathLike
 from reproof.core.scratch import scratch_folder
 from reproof.papers.plan import Ambiguity
@@ -106,8 +106,8 @@ def make_artifact(
         specified = specification.specify(reach, bench, origin, _path(plan), _path(amend))
         try:
             return carry_out(specified, reach, bench, folder, Effort(seconds, smoke_seconds, repairs, smoke_only), say)
-        except KeyboardInterrupt as interrupt:
-            interrupt.add_note(f"{folder} is no artifact, and has the attempts so far. Start again in a new folder.")
+        except (KeyboardInterrupt, Outage) as ending:
+            ending.add_note(f"{folder} is no artifact, and has the attempts so far. Start again in a new folder.")
             raise
 
 

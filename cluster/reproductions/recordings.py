@@ -17,7 +17,7 @@ from reproof.cluster.reproductions.steps import Task
 from reproof.cluster.tenures import Stopped
 from reproof.core import records
 from reproof.core.blobs import chunks
-from reproof.core.errors import LimitError, StageError
+from reproof.core.errors import LimitError, NoRoom, StageError
 from reproof.core.specs import without_credentials
 from reproof.core.text import printable
 from reproof.papers.records import File
@@ -116,14 +116,14 @@ def record(task: Task, order: Order, demand: Demand) -> Recording:
                         archive = None
                     case Ended():
                         ended = message
-        except (Stopped, LimitError):
+        except (Stopped, LimitError, NoRoom):
             tenure.usage = demand.cost(before + (time.monotonic() - began if began else 0))
             raise
         except StageError as error:
             # Nothing else is kept of a run that was lost, and what it printed may tell why it was.
             if error.stage == "run" and (words := (_tail(logs[STDERR]) or _tail(logs[STDOUT])).strip()):
                 last = printable(without_credentials(words)[-_LAST_WORDS:], one_line=True)
-                raise type(error)("run", f"{error.cause}; it had last printed: {last}") from None
+                raise error.reworded(f"{error.cause}; it had last printed: {last}") from None
             raise
         tenure.usage = demand.cost(before + ended.seconds)
         archive = archive or _Archive(shelf, sending)

@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -15,7 +15,7 @@ from packaging.utils import canonicalize_name
 from reproof.actors.images import Images
 from reproof.core.blobs import Blobs
 from reproof.core.documents import suggest, validate
-from reproof.core.errors import InputError, StageError
+from reproof.core.errors import InputError, Outage, StageError
 from reproof.core.locks import Lock, Package
 from reproof.core.scratch import scratch_folder
 from reproof.core.specs import EnvironmentSpec
@@ -114,9 +114,13 @@ class Resolver:
         if declaration.exact:
             return Resolved(resolve(None), None)
         if declaration.pinned and declaration.direct <= declaration.pinned and not declaration.conda:
-            with suppress(StageError):
+            try:
                 if is_fixed(lock := resolve(None)):
                     return Resolved(lock, None)
+            except Outage:
+                raise
+            except StageError:
+                pass
         return Resolved(lock := resolve(side.day), None if is_fixed(lock) else side.day)
 
     def _pins(self, lock: Lock, scratch: Path) -> Iterator[tuple[str, str]]:
@@ -165,6 +169,8 @@ class Resolver:
                 try:
                     found = resolve(pins.values(), conda.values())
                     break
+                except Outage:
+                    raise
                 except StageError as error:
                     words = {canonicalize_name(word) for word in re.findall(r"\w(?:[\w.-]*\w)?", error.cause)}
                     if not (named := words & (pins.keys() | conda.keys()) - freed):
@@ -198,6 +204,8 @@ class Resolver:
             text = "\n".join([*_sources(lock), *folders, "-c pins.txt", *lacking])
             try:
                 found = self._resolve(scratch, text, python=series(lock), as_of=side.day)
+            except Outage:
+                raise
             except StageError:  # The day is only a preference, for tools that fit the tests.
                 found = self._resolve(scratch, text, python=series(lock))
         return _with(lock, [*lock.packages, *(package for package in found.packages if package.name not in present)])

@@ -39,7 +39,7 @@ def _with_python(
                 found["old"].lock, list(map(Requirement, options.upgrade)), sides["old"].declaration.sources
             )
         except StageError as error:
-            raise StageError("build", f"on the new side, {error.cause}") from None
+            raise error.reworded(f"on the new side, {error.cause}") from None
         found["new"] = Resolved(lock, found["old"].as_of)
     return found
 
@@ -107,6 +107,8 @@ def runnable_locks(
             lock = with_packages(found[side], project)
             try:
                 found[side] = resolver.extended(lock, tools, new)
+            except Outage:
+                raise
             except StageError as error:
                 cause = " ".join(error.cause.split())[:300]
                 found[side] = resolver.extended(lock, parsed(["pytest"]), new)

@@ -30,7 +30,7 @@ def explained() -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         with suppress(OSError):
             if cause := _cause(error):
-                print(printable(cause), file=sys.stderr)
+                print(printable(cause), *map(printable, getattr(error, "__notes__", ())), file=sys.stderr)
             else:
                 sys.excepthook(*sys.exc_info())
         _drop_output()
@@ -42,7 +42,7 @@ def _cause(error: BaseException) -> str | None:
     from reproof.core.disks import disk_cause
 
     if isinstance(error, KeyboardInterrupt):
-        return " ".join(["Cancelled.", *getattr(error, "__notes__", ())])
+        return "Cancelled."
     if isinstance(error, InputError):
         return str(error)
     disk = disk_cause(error)

@@ -1,5 +1,7 @@
 """Errors that say whose fault it is."""
 
+from typing import Self
+
 
 class ReproofError(Exception):
     """Base of every error that Reproof raises on purpose. Its text is written for the user."""
@@ -28,10 +30,21 @@ class StageError(ReproofError):
     def __str__(self) -> str:
         return f"{self.stage}: {self.cause}"
 
+    def reworded(self, cause: str) -> Self:
+        """Of the same class, since that decides who is blamed and whether the job is tried again."""
+        return type(self)(self.stage, cause)
+
 
 class LimitError(StageError):
     """Submitted code passed a limit of its sandbox. Another attempt would end the same way."""
 
 
 class Outage(StageError):
-    """A container's engine or node failed. Another attempt may do better, whatever the stage."""
+    """An engine, a node or a disk failed. That is no finding, and another attempt may do better, whatever the stage.
+
+    Code that answers a StageError with a fallback or a verdict must let this one pass.
+    """
+
+
+class NoRoom(Outage):
+    """Work that passed no limit took nearly all that a disk had free. Another attempt would end the same way."""

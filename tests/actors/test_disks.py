@@ -22,7 +22,7 @@ from reproof.actors.images import isolation
 from reproof.actors.sandboxes import commands
 from reproof.actors.sandboxes.limits import Limits, disk_outage
 from reproof.actors.tenants import Tenant
-from reproof.core.errors import Outage
+from reproof.core.errors import NoRoom, Outage, StageError
 from reproof.core.specs import EnvironmentSpec
 from tests.actors.images.conftest import Machine
 from tests.engines import DOCKER, engine_for, soon
@@ -69,6 +69,21 @@ def run(tenant, tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def build(tenant, tmp_path, monkeypatch):
+    """A project whose build begins with this code."""
+    plain_image(tenant)
+    monkeypatch.setattr(isolation, "LIMITS", replace(isolation.LIMITS, disk_bytes=LIMIT))
+    monkeypatch.setattr(builds, "_BUILD_LIMITS", replace(builds._BUILD_LIMITS, disk_bytes=LIMIT))
+
+    def build(code):
+        Machine(tmp_path / "unused", tmp_path, tmp_path / "unused").project("mine", "mine", before=code)
+        images = tenant.images()
+        images.build(images.resolve(EnvironmentSpec(python="3.11", project="mine"), tmp_path))
+
+    return build
+
+
+@pytest.fixture
 def waits_for_other_work(tmp_path):
     """Code that only waits. Once it does, something else fills the disk."""
     mark, over = f"60.{os.getpid()}", threading.Event()
@@ -103,15 +118,14 @@ def test_files_without_a_name_do_not_get_past_the_limit(run):
         run(FILLS.replace("str(number), os.O_WRONLY | os.O_CREAT", "'.', os.O_WRONLY | os.O_TMPFILE"))
 
 
-def test_a_build_is_not_blamed_either(tenant, waits_for_other_work, tmp_path, monkeypatch):
-    plain_image(tenant)
-    monkeypatch.setattr(isolation, "LIMITS", replace(isolation.LIMITS, disk_bytes=LIMIT))
-    monkeypatch.setattr(builds, "_BUILD_LIMITS", replace(builds._BUILD_LIMITS, disk_bytes=LIMIT))
-    source = Machine(tmp_path / "unused", tmp_path, tmp_path / "unused")
-    source.project("mine", "mine", before=waits_for_other_work)
-    images, spec = tenant.images(), EnvironmentSpec(python="3.11", project="mine")
+def test_a_build_is_not_blamed_either(build, waits_for_other_work):
     with pytest.raises(Outage, match="disk: the free space of the disk fell"):
-        images.build(images.resolve(spec, tmp_path))
+        build(waits_for_other_work)
+
+
+def test_a_build_that_fills_the_disk_has_passed_its_limit(build):
+    with pytest.raises(StageError, match=r"build: .*it took too much of the disk"):
+        build(FILLS)
 
 
 def test_work_that_takes_the_last_of_a_disk_is_stopped_and_not_blamed(tmp_path, monkeypatch):
@@ -126,4 +140,5 @@ def test_work_that_takes_the_last_of_a_disk_is_stopped_and_not_blamed(tmp_path, 
     os.link(tmp_path / "file", tmp_path / "link")
     disk.free = 0
     assert watch.passed()
-    assert "from 2 MiB to 0 MiB, so work whose files took 2 MiB" in disk_outage(Limits(0), *watch.figures()).cause
+    outage = disk_outage(Limits(0), *watch.figures([str(tmp_path)]))
+    assert isinstance(outage, NoRoom) and "from 2 MiB to 0 MiB, so work whose files took 2 MiB" in outage.cause

@@ -67,6 +67,36 @@ def test_a_disk_that_fills_midway_is_no_finding_and_the_command_works_again(on_s
     assert (json.loads(result)["verdict"], json.loads(paper[1])["claims"][0]["status"]) == ("no_witness", "reproduced")
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(os.geteuid() != 0, reason="there is no sandbox within the namespace of a user who is not root")
+def test_a_sandboxed_run_on_a_crowded_disk_is_tried_again_unless_it_took_the_room_itself(on_small_disk, tmp_path):
+    crowded = (
+        f"import os, time\nopen('waiting', 'w').close()\nwhile os.path.exists('waiting'): time.sleep(0.05)\n{WRITES}"
+    )
+    greedy = """
+        import os, shutil, time
+        os.posix_fallocate(os.open("x", os.O_CREAT | os.O_WRONLY), 0, shutil.disk_usage(".").free * 92 // 100)
+        time.sleep(60)
+    """
+    first, second = write_plan(tmp_path / "crowded", crowded), write_plan(tmp_path / "greedy", greedy)
+    script = f"""
+        mount -o remount,size=128m disk
+        export REPROOF_HOLDER=sandbox
+        soon() {{ for _ in $(seq 1000); do "$@" && return; sleep 0.1; done; }}
+        runs() {{ sign=$(find disk -name waiting 2> /dev/null | grep .); }}
+        (
+            soon runs; fallocate -l $(($(df -k --output=avail disk | tail -1) * 92 / 100))K disk/filler
+            soon test ! -e "$sign"; rm disk/filler
+            soon runs; rm "$sign"
+        ) &
+        reproof reproduce '{first}' --json; wait; reproof reproduce '{second}' --json
+    """
+    (again, zero, stopped, three), _ = on_small_disk(script)
+    assert (zero, three, json.loads(again)["runs"][0]["attempts"]) == ("0", "3", 2)
+    [claim] = json.loads(stopped)["claims"]
+    assert claim["whose"] == "platform" and "is failed: disk: " in claim["cause"] and "write less" in claim["cause"]
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_any_command_that_is_interrupted_says_so(tmp_path, number):
     os.mkfifo(path := tmp_path / "contract.toml")

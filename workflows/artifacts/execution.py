@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from reproof.core.digests import digest_json
-from reproof.core.errors import InputError, StageError
+from reproof.core.errors import InputError, Outage, StageError
 from reproof.core.locks import Lock
 from reproof.papers.causes import Cause, failure_cause, tail
 from reproof.papers.expansion import Run, expand
@@ -120,6 +120,8 @@ class Execution:
             lock = self._bench.resolve(spec)
             if (error := build_repairs.objection(lock)) is None:
                 self._bench.build(lock)
+        except Outage:
+            raise
         except StageError as failed:
             error = failed.cause
         (folder / STDERR).write_text(error or "", encoding="utf-8")

@@ -9,7 +9,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from reproof.core.digests import digest_file
-from reproof.core.errors import StageError
+from reproof.core.errors import Outage, StageError
 from reproof.core.locks import Lock
 from reproof.core.specs import EnvironmentSpec
 from reproof.papers.plan import Plan
@@ -64,6 +64,8 @@ def _build_tools(lock: Lock, bench: Bench) -> Lock | None:
     )
     try:
         return bench.resolve(wanted)
+    except Outage:
+        raise
     except StageError:
         return None
 

@@ -100,8 +100,8 @@ class Child:
     def run(self, order: Note) -> int:
         """Its exit status, once nothing of it runs any more."""
         (stdin, feeding), (output, stdout), (errors, stderr) = _pipe(), _pipe(), _pipe()
-        kills, ended, most_bytes = _memory_kills(), threading.Event(), self._limits["disk_bytes"]
-        disk = DiskWatch(["/tmp"] if most_bytes else [], most_bytes)
+        kills, ended = _memory_kills(), threading.Event()
+        disk = DiskWatch(self._limits["volumes"], self._limits["disk_bytes"])
         # The threads come first, since the child may use up the allowance of processes.
         in_thread(_feed, self.pipes, feeding)
         self.pouring.append(in_thread(_pour, output, self.pipes))
@@ -122,7 +122,7 @@ class Child:
         if _memory_kills() > kills:
             self.passed = self.passed or "memory"
         if self.passed == "disk":
-            self.disk = disk.figures()
+            self.disk = disk.figures(self._limits["volumes"])
         return status
 
     def _wait(self, order: Note, stdin: int, stdout: int, stderr: int) -> int:

@@ -25,10 +25,10 @@ class DiskWatch:
                 self._fall = before, now
         return bool(self._fall)
 
-    def figures(self) -> Tuple[int, int, int]:
-        """Once it has passed and the child has ended: the bytes free at first, at last, and in files that changed."""
+    def figures(self, own: Iterable[str]) -> Tuple[int, int, int]:
+        """Once it has passed and the child has ended: the bytes free at first and at last, and written in `own`."""
         assert self._fall
-        sizes, paths = {}, list(self._free)
+        sizes, paths = {}, list(own)
         while paths:  # Without recursion, since folders can be nested at will.
             path = paths.pop()
             with suppress(OSError):

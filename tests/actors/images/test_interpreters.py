@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from reproof.core.errors import StageError
+from reproof.actors.images.interpreters import Interpreters
+from reproof.core.errors import Outage, StageError
 
 
 def test_numpy_runs_on_python_3_6_and_a_source_release_builds_there(machine):
@@ -20,6 +21,15 @@ def test_a_patch_version_is_held_to(machine):
 
 def test_a_python_that_is_nowhere_is_named(machine):
     assert "Python 3.99 is neither on conda-forge nor on this machine" in machine.failure("3.99")
+
+
+def test_an_outage_does_not_put_the_machines_own_python_into_a_lock(other_machine, monkeypatch):
+    def solve(*_, **__):
+        raise Outage("disk", "it ran short")
+
+    monkeypatch.setattr(Interpreters, "solve", solve)
+    with pytest.raises(Outage):
+        other_machine.resolve(platform.python_version())
 
 
 def test_the_machines_own_python_serves_when_conda_forge_cannot_be_reached(other_machine, index, monkeypatch, tmp_path):

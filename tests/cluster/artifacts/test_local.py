@@ -10,8 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import reproof
+from reproof.actors.images.store import Images
 from reproof.actors.tenants import holder_problem
 from reproof.cluster.artifacts.sources import copy_patched
+from reproof.core.errors import Outage
 from reproof.workflows.artifacts.preservation import seal
 from reproof.workflows.repairs.diffs import unified_diff
 from tests.artifacts import accuracies, readme, write_repository
@@ -195,6 +197,16 @@ def test_runnable_is_not_reproduced_and_a_correction_is_marked(tmp_path):
     report = (tmp_path / "fixed" / "REPRODUCTION.md").read_text()
     assert "| correctness | bug_fix | It was wrong. | a language model |" in report
     assert "not the results of the authors' code" in report
+
+
+def test_an_outage_while_it_builds_is_no_failed_build(tmp_path, monkeypatch):
+    def build(*_):
+        raise Outage("disk", "it ran short")
+
+    monkeypatch.setattr(Images, "build", build)
+    source = write_repository(tmp_path / "code", {"README.md": readme("python a.py"), "a.py": ""})
+    with pytest.raises(Outage, match=r"(?s)it ran short.*is no artifact"):
+        reproof.make_artifact(source, tmp_path / "out", sandbox=False)
 
 
 def test_a_number_that_is_printed_at_every_epoch_is_no_result(tmp_path):

@@ -5,12 +5,14 @@ import os
 import shutil
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 
-from reproof.core.errors import InputError
+from reproof.actors.images.store import Images
+from reproof.core.errors import InputError, Outage
 from tests.reviewing import commit, git, wheel, write
 
 TOP = Path(__file__).parents[3]
@@ -95,6 +97,29 @@ def test_a_review_that_is_not_eligible_says_why(session, pins, tmp_path):
     broken = session.review(tmp_path / "inner", base="HEAD~")
     assert (broken.eligibility, broken.exit_status) == ("cannot_be_built", 3)
     assert broken.reason.startswith("on the new side") and "part>=2" in broken.reason
+
+
+def test_an_outage_while_any_lock_is_resolved_ends_the_review_and_is_no_finding(session, pins, tmp_path, monkeypatch):
+    def resolve(*arguments, **options):
+        if next(calls) == failing:
+            raise Outage("place", "the node was lost")
+        return original(*arguments, **options)
+
+    def build(*_):
+        raise Outage("place", "all is resolved")
+
+    original = Images.resolve
+    monkeypatch.setattr(Images, "resolve", resolve)
+    monkeypatch.setattr(Images, "build", build)
+    commit(tmp_path, CODE | pins("gauge==1.0", "part==1.0"))
+    for failing in count():
+        calls = count()
+        with pytest.raises(Outage) as raised:
+            session.review(tmp_path, upgrade=["gauge"], drafts=0)
+        if next(calls) <= failing:
+            break
+        assert "the node was lost" in raised.value.cause, failing
+    assert failing >= 5
 
 
 def test_a_base_that_has_moved_on_and_an_edit_that_is_not_committed_are_pointed_out(session, pins, tmp_path):
