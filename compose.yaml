@@ -69,7 +69,7 @@ services:
       - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
       - dispatcher:/data
       - evidence:/evidence
-      - /tmp
+      - scratch:/tmp
 
 networks:
   ledger: {internal: true}
@@ -79,3 +79,5 @@ volumes:
   evidence:
   api:
   dispatcher:
+  # It has a name, or each `down` would leave one behind.
+  scratch:

@@ -58,8 +58,12 @@ def holding():
     return set(run("docker", "ps", "--quiet", "--filter=label=reproof.dev/role=run").stdout.split())
 
 
+def unused_volumes():
+    return set(run("docker", "volume", "ls", "--quiet", "--filter=dangling=true").stdout.split())
+
+
 def test_a_campaign_outlasts_the_containers_and_leaves_none_of_its_own(client, kit, tmp_path):
-    campaign = client.submit(searches.long_job(0))
+    campaign, before = client.submit(searches.long_job(0)), unused_volumes()
     watch = Watch(client, campaign)
     watch.advance()
     watch.advance()
@@ -73,3 +77,4 @@ def test_a_campaign_outlasts_the_containers_and_leaves_none_of_its_own(client, k
     assert findings(job.result) == searches.local_long_findings(kit, tmp_path, 0)
     assert client.download(job.evidence, tmp_path).stat().st_size
     until(lambda: len(run("docker", "ps", "--all", "--quiet").stdout.split()) == 3, 60)
+    until(lambda: unused_volumes() <= before, 30)
