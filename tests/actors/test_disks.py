@@ -6,9 +6,10 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, nullcontext
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -28,12 +29,12 @@ from tests.actors.images.conftest import Machine
 from tests.engines import DOCKER, engine_for, soon
 from tests.isolation import marked, plain_image, project
 
-# More than other tests write in the moment that a command takes to start.
-LIMIT = 512 << 20
+# A build in a container spends about 360 MiB of it on its Python, and what other tests write meanwhile counts too.
+LIMIT = 1 << 30
 FILLS = """
 import os, time
 for number in range(6):
-    os.posix_fallocate(os.open(str(number), os.O_WRONLY | os.O_CREAT), 0, 500 << 20)
+    os.posix_fallocate(os.open(str(number), os.O_WRONLY | os.O_CREAT), 0, 1000 << 20)
     time.sleep(0.5)
 """
 
@@ -56,7 +57,7 @@ def run(tenant, tmp_path, monkeypatch):
         holder = ContainerHolder(engine("docker"), image, limits(1 << 30))
 
     def run(code):
-        (root := tmp_path / "run").mkdir()
+        root = Path(tempfile.mkdtemp(dir=tmp_path))
         logs = {name: tmp_path / name for name in ("stdout", "stderr")}
         command = Command(arguments=("python", "-c", code), root=root, folder=root, **logs)
         command.home.mkdir()
@@ -103,8 +104,16 @@ def waits_for_other_work(tmp_path):
         filling.result()
 
 
+def as_a_server_tries(work, code):
+    """Other tests can still fill the disk first. That is an outage, after which a job is tried again."""
+    for _ in range(4):
+        with suppress(Outage):
+            return work(code)
+    return work(code)
+
+
 def test_a_command_that_fills_the_disk_has_passed_its_limit(run):
-    assert run(FILLS) == "it took too much of the disk"
+    assert as_a_server_tries(run, FILLS) == "it took too much of the disk"
 
 
 def test_a_command_is_not_blamed_for_what_other_work_writes(run, waits_for_other_work):
@@ -125,7 +134,7 @@ def test_a_build_is_not_blamed_either(build, waits_for_other_work):
 
 def test_a_build_that_fills_the_disk_has_passed_its_limit(build):
     with pytest.raises(StageError, match=r"build: .*it took too much of the disk"):
-        build(FILLS)
+        as_a_server_tries(build, FILLS)
 
 
 def test_work_that_takes_the_last_of_a_disk_is_stopped_and_not_blamed(tmp_path, monkeypatch):
