@@ -5,8 +5,9 @@ import shutil
 import tempfile
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -77,6 +78,7 @@ def build(tenant, tmp_path, monkeypatch):
     monkeypatch.setattr(builds, "_BUILD_LIMITS", replace(builds._BUILD_LIMITS, disk_bytes=LIMIT))
 
     def build(code):
+        code += f"\n# {os.urandom(8).hex()}"  # Or a lock from an earlier run would stand in for the build.
         Machine(tmp_path / "unused", tmp_path, tmp_path / "unused").project("mine", "mine", before=code)
         images = tenant.images()
         images.build(images.resolve(EnvironmentSpec(python="3.11", project="mine"), tmp_path))
@@ -107,8 +109,12 @@ def waits_for_other_work(tmp_path):
 def as_a_server_tries(work, code):
     """Other tests can still fill the disk first. That is an outage, after which a job is tried again."""
     for _ in range(4):
-        with suppress(Outage):
+        try:
             return work(code)
+        except Outage as outage:
+            if (type(outage), outage.stage) != (Outage, "disk"):
+                raise
+            warnings.warn(str(outage), stacklevel=2)
     return work(code)
 
 
@@ -135,6 +141,14 @@ def test_a_build_is_not_blamed_either(build, waits_for_other_work):
 def test_a_build_that_fills_the_disk_has_passed_its_limit(build):
     with pytest.raises(StageError, match=r"build: .*it took too much of the disk"):
         as_a_server_tries(build, FILLS)
+
+
+@pytest.mark.parametrize(
+    ("fall", "files", "outage"),
+    [(1000, 900, type(None)), (5000, 900, type(None)), (1000, 899, Outage), (500, 450, NoRoom), (500, 449, Outage)],
+)
+def test_blame_begins_at_nine_tenths_of_the_limit_whatever_others_wrote(fall, files, outage):
+    assert type(disk_outage(Limits(0, disk_bytes=1000), fall + 50, 50, files)) is outage
 
 
 def test_work_that_takes_the_last_of_a_disk_is_stopped_and_not_blamed(tmp_path, monkeypatch):
