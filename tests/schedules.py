@@ -1,5 +1,6 @@
 """Papers whose runs sleep on logical GPUs, and what those runs saw for themselves."""
 
+import uuid
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import accumulate
@@ -22,13 +23,15 @@ SLEEPER = """
         file.write('{"value": 0.5}')
     note("end")
 """
+# The tests' data folder is kept, and pytest gives the same paths again. A run that is reused logs and costs nothing.
+_MARK = uuid.uuid4().hex
 
 
 def sleeping_paper(folder, log, gpus, seconds, seeds=1, claims=1, **resources):
     arguments = [str(log), str(gpus), str(seconds)]
     experiments = [experiment(arguments=arguments, seeds=list(range(seeds)), resources={"gpus": gpus, **resources})]
     claims = [claim(f"claim-{number}") for number in range(claims)]
-    return write_plan(folder, SLEEPER, {"name": folder.name}, experiments=experiments, claims=claims)
+    return write_plan(folder, SLEEPER, {"name": folder.name, "mark": _MARK}, experiments=experiments, claims=claims)
 
 
 @dataclass
