@@ -4,13 +4,16 @@ import mmap
 import os
 import re
 import resource
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reproof.actors.containers.inside.disk import DiskWatch
 from reproof.core.errors import NoRoom, Outage
+
+if TYPE_CHECKING:
+    from reproof.actors.sandboxes.views import View
 
 # Private folders that are held in memory.
 TEMPORARY_FOLDERS = ("/tmp", "/dev/shm")
@@ -84,10 +87,11 @@ def impose(limits: Limits, pid: int) -> None:
 class Meter:
     """Measures what the kernel has no limit for. `root` is the sandbox's root folder, as seen from outside."""
 
-    def __init__(self, limits: Limits, root: Path, writable: Iterable[Path]) -> None:
+    def __init__(self, limits: Limits, root: Path, view: "View") -> None:
         self._limits = limits
         self._root = root
-        self.disk = DiskWatch(map(str, writable), limits.disk_bytes)
+        self._disk = DiskWatch(map(str, view.writable), limits.disk_bytes)
+        self._own = [str(path) for path in view.writable if path != view.shared]
 
     def excess(self) -> str | None:
         """The limit that has been passed, if any."""
@@ -101,7 +105,11 @@ class Meter:
             found = os.statvfs(f"{self._root}{folder}")
             if found.f_files - found.f_ffree > limits.temporary_files:
                 return f"it made more than {limits.temporary_files:,} files"
-        return TOOK_THE_DISK if self.disk.passed() else None
+        return TOOK_THE_DISK if self._disk.passed() else None
+
+    def outage(self) -> Outage | None:
+        """For a sandbox that was stopped for the disk, and has ended."""
+        return disk_outage(self._limits, *self._disk.figures(self._own))
 
 
 def _resident(process: str) -> int:

@@ -23,15 +23,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from reproof.actors.sandboxes.bubblewrap import bubblewrap
-from reproof.actors.sandboxes.limits import (
-    TEMPORARY_FOLDERS,
-    TOOK_THE_DISK,
-    Limits,
-    Meter,
-    disk_outage,
-    impose,
-    mebibytes,
-)
+from reproof.actors.sandboxes.limits import TEMPORARY_FOLDERS, TOOK_THE_DISK, Limits, Meter, impose, mebibytes
 from reproof.actors.sandboxes.syscalls import seccomp_filter
 from reproof.actors.sandboxes.views import View
 from reproof.core.errors import Outage, StageError
@@ -66,7 +58,6 @@ class Sandbox:
         self.pid = 0
         """Of the first process inside."""
         self.stopped_because: str | None = None
-        self._own = [str(path) for path in view.writable if path != view.shared]
         self._outage: Outage | None = None
         self._limits = limits
         self._meter: Meter | None = None
@@ -117,7 +108,7 @@ class Sandbox:
                 self.wait()
                 raise OSError(self.errors())
             impose(self._limits, self.pid)
-            self._meter = Meter(self._limits, self.root, view.writable)
+            self._meter = Meter(self._limits, self.root, view)
             undo.pop_all()
 
     def _launch(self, command: list[str], passed: list[int]) -> None:
@@ -181,7 +172,7 @@ class Sandbox:
                         self.stop(excess)
         self._process.wait()
         if self._meter and self.stopped_because == TOOK_THE_DISK:
-            self._outage = disk_outage(self._limits, *self._meter.disk.figures(self._own))
+            self._outage = self._meter.outage()
 
     @property
     def root(self) -> Path:
