@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Unpack
 
 from reproof.api.places import open_session
+from reproof.core.paths import PathLike
 from reproof.search.comparisons.results import ComparisonResult
 from reproof.search.reports import ReplayResult, SearchResult
 from reproof.search.strategies import DEFAULT
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    contract: str | os.PathLike[str],
+    contract: PathLike,
     *,
     seed: int = 0,
     strategy: str = DEFAULT,
@@ -46,9 +47,9 @@ def run(
 
 
 def review(
-    repository: str | os.PathLike[str] = ".",
+    repository: PathLike = ".",
     *,
-    output: str | os.PathLike[str] | None = None,
+    output: PathLike | None = None,
     **asked: "Unpack[AskedOfReview]",
 ) -> "Review":
     """Find the results that a dependency change moves, in a project's folder or at the URL of a request.
@@ -61,7 +62,7 @@ def review(
 
 
 def compare(
-    contracts: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    contracts: PathLike | Iterable[PathLike],
     *,
     strategies: Sequence[str] = DEFAULT_STRATEGIES,
     trials: int = DEFAULT_TRIALS,
@@ -69,7 +70,7 @@ def compare(
     seed: int = 0,
     seconds: float | None = None,
     workers: int | None = None,
-    output: str | os.PathLike[str] | None = None,
+    output: PathLike | None = None,
 ) -> ComparisonResult:
     """Play so many seeded trials of each strategy on each contract, at an equal budget, and compare the strategies.
 
@@ -90,11 +91,11 @@ def compare(
 
 
 def reproduce(
-    plans: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    plans: PathLike | Iterable[PathLike],
     *,
     claims: Collection[str] = (),
-    output: str | os.PathLike[str] | None = None,
-    elsewhere: str | os.PathLike[str] | None = None,
+    output: PathLike | None = None,
+    elsewhere: PathLike | None = None,
 ) -> "list[Reproduction]":
     """Run the plans' experiments, all at once as far as there is room, and judge their claims: a result for each plan.
 
@@ -112,7 +113,7 @@ def reproduce(
         )
 
 
-def replay(bundle: str | os.PathLike[str], *, digest: str | None = None) -> ReplayResult:
+def replay(bundle: PathLike, *, digest: str | None = None) -> ReplayResult:
     """Check a bundle's digests, rebuild its environments, and run its observations again.
 
     This runs the code in the bundle. One that was changed after it was written raises `InputError`.
@@ -121,9 +122,7 @@ def replay(bundle: str | os.PathLike[str], *, digest: str | None = None) -> Repl
         return session.replay(bundle, digest=digest)
 
 
-def investigate(
-    bundle: str | os.PathLike[str], *, output: str | os.PathLike[str] | None = None, **asked: "Unpack[Asked]"
-) -> "Investigation":
+def investigate(bundle: PathLike, *, output: PathLike | None = None, **asked: "Unpack[Asked]") -> "Investigation":
     """Find which package, which release and which line cause a bundle's witness, and test hypotheses about it.
 
     The options are `witness`, `hold`, `variables`, `threads`, `substitute`, `checkpoints`, `reference`, `packages`,
@@ -134,9 +133,7 @@ def investigate(
         return session.investigate(bundle, output=output, **asked)
 
 
-def verify(
-    bundle: str | os.PathLike[str], patch: str | os.PathLike[str], *, seconds: float | None = None
-) -> "Verification":
+def verify(bundle: PathLike, patch: PathLike, *, seconds: float | None = None) -> "Verification":
     """Check that the unified diff in the file `patch` makes the new environment give the old one's results.
 
     A file that is no diff of the bundle's source raises `InputError`.
@@ -146,11 +143,11 @@ def verify(
 
 
 def share(
-    source: str | os.PathLike[str],
+    source: PathLike,
     *,
     inputs: bool = False,
     public: Collection[str] = (),
-    output: str | os.PathLike[str] | None = None,
+    output: PathLike | None = None,
 ) -> "SharedReport":
     """A redacted report of a bundle, or of an investigation's folder. Nothing is run.
 
